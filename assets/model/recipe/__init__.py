@@ -1,0 +1,1 @@
+"""From Debian's audio packages to the weights that pinna embeds."""

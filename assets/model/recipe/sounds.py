@@ -1,0 +1,82 @@
+"""What the sources emit: speech, recorded sounds, and synthetic machines, beeps and claps."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from . import mulaw
+from .draw import chance, decibels, log_uniform, ripple, uniform
+from .settings import RATE_HZ
+
+
+@dataclass
+class Corpus:
+    speech: Tensor
+    other: Tensor
+
+    @staticmethod
+    def load(folder: Path) -> "Corpus":
+        speech, other = (np.load(folder / f"{name}.npy") for name in ("speech", "other"))
+        return Corpus(torch.tensor(mulaw.decode(speech)), torch.tensor(mulaw.decode(other)))
+
+
+def excerpts(audio: Tensor, count: int, length: int) -> Tensor:
+    """Random stretches, each played a little fast or slow so that it is a new voice."""
+    position = torch.arange(length) * log_uniform(0.82, 1.15, count, 1)
+    index = torch.randint(len(audio) - 2 * length, (count, 1)) + position.long()
+    return torch.lerp(audio[index], audio[index + 1], position.frac())
+
+
+def machines(count: int, length: int) -> Tensor:
+    """Steady noise, noise with a hum, beeps, and claps."""
+    time_s = torch.arange(length) / RATE_HZ
+    noise = torch.randn(count, length)
+    phase = math.tau * log_uniform(80, 3000, count, 1) * time_s
+    tone = (phase + uniform(0, 3, count, 1) * phase.sin()).sin()  # a random set of harmonics
+    period_s = log_uniform(0.2, 1.5, count, 1)
+    beat_s = (time_s + period_s * torch.rand(count, 1)) % period_s
+
+    hum = noise + tone * chance(0.3, count, 1) * decibels(-15, 6, count, 1)
+    beeps = tone * (beat_s < period_s * uniform(0.15, 0.8, count, 1))
+    claps = noise * torch.exp(-beat_s / log_uniform(0.003, 0.05, count, 1))
+    kind = torch.rand(count, 1)
+    return torch.where(kind < 0.7, hum, torch.where(kind < 0.83, beeps, claps))
+
+
+def colour(audio: Tensor, is_speech: Tensor) -> Tensor:
+    """A random tilt and ripple, mild for speech; some sources lack bass or treble."""
+    count, length = audio.shape
+    frequency_hz = torch.fft.rfftfreq(length, 1 / RATE_HZ).clamp(min=1)
+    octaves = torch.log2((frequency_hz + 150) / 1000)
+    slope_db = torch.where(is_speech, uniform(-2, 2, count, 1), uniform(-5, 1.5, count, 1))
+    gain_db = slope_db * octaves + uniform(0, 4, count, 1) * ripple((octaves + 3) / 6, count)
+    top_hz = torch.where(chance(0.2, count, 1), uniform(2500, 7000, count, 1), 2e4)
+    bottom_hz = torch.where(chance(0.2, count, 1), uniform(100, 500, count, 1), 50)
+    band = 1 / ((1 + (frequency_hz / top_hz) ** 12) * (1 + (bottom_hz / frequency_hz) ** 4))
+    coloured: Tensor = torch.fft.irfft(torch.fft.rfft(audio) * band * 10 ** (gain_db / 20))
+    return coloured
+
+
+def random_sounds(corpus: Corpus, is_speech: Tensor, length: int) -> Tensor:
+    """Audio (*is_speech.shape, sample) of unit power, sounding from start to end."""
+    flags = is_speech.reshape(-1, 1)
+    count = len(flags)
+    other = torch.where(
+        chance(0.6, count, 1), machines(count, length), excerpts(corpus.other, count, length)
+    )
+    audio = colour(torch.where(flags, excerpts(corpus.speech, count, length), other), flags)
+    return (audio / (audio.std(1, keepdim=True) + 1e-3)).unflatten(0, is_speech.shape)
+
+
+def random_turns(scenes: int, sources: int, length: int) -> Tensor:
+    """When each source is on: it may start late, stop early, or pause in between."""
+    shape = (scenes, sources, 1)
+    time = torch.arange(length) / length
+    start = torch.where(chance(0.45, *shape), 0, uniform(0.15, 0.7, *shape))
+    stop = torch.where(chance(0.75, *shape), 1, start + uniform(0.15, 0.7, *shape))
+    pause = chance(0.2, *shape) * uniform(0.03, 0.15, *shape)
+    return (time >= start) & (time < stop) & ((time - uniform(0.3, 0.9, *shape)).abs() >= pause)

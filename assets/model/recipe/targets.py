@@ -1,0 +1,53 @@
+"""What the network should answer, and how far it is from that."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .scenes import Scenes
+from .settings import AZIMUTHS, CAP_EDGE_DEG, FLAT, LINE, ZONES
+
+WIDTH = math.radians(8)
+OVERLAP_DEG = 5.0  # a source this near a cap's edge belongs to both zones
+
+
+def targets(scenes: Scenes) -> Tensor:
+    """(scene, hop, azimuth, output): presence, and the nearest source's elevation and kind."""
+    x, y, z = scenes.toward.clamp(-1, 1).unbind(-1)
+    azimuth, elevation = y.atan2(x), z.asin()
+    grid = torch.arange(AZIMUTHS) * math.tau / AZIMUTHS
+    if scenes.arrays.shape == FLAT:
+        elevation = elevation.abs()
+    if scenes.arrays.shape == LINE:  # both sides show the angle from the axis
+        azimuth, elevation = x.acos(), 0 * x
+        grid = grid.cos().clamp(-1, 1).acos()
+    gap = (grid[:, None] - azimuth[:, :, None] + math.pi) % math.tau - math.pi
+    bump = (-((gap * elevation.cos()[:, :, None] / WIDTH) ** 2)).exp() * scenes.present[:, :, None]
+
+    degrees = elevation.rad2deg()[:, :, None]
+    inner, outer = CAP_EDGE_DEG - OVERLAP_DEG, CAP_EDGE_DEG + OVERLAP_DEG
+    zones = torch.stack([degrees < -inner, degrees.abs() < outer, degrees > inner], -2)
+    presence, nearest = (bump[..., None, :] * zones).max(-1)
+
+    def of_nearest(values: Tensor) -> Tensor:
+        return values[:, :, None].expand(*nearest.shape[:3], -1).gather(-1, nearest)
+
+    speech = scenes.is_speech[:, None].float()
+    return torch.cat([presence, of_nearest(elevation), of_nearest(speech)], -1)
+
+
+def losses(answer: Tensor, target: Tensor) -> Tensor:
+    """Presence, elevation and speech, each per hop and already weighted."""
+    presence, elevation, speech = answer.split(ZONES, -1)
+    is_present, true_elevation, is_speech = target.float().split(ZONES, -1)
+    # A source in a cap covers several times as many azimuths as one in the belt.
+    zone_weight = torch.where(torch.arange(ZONES) == 1, 1.0, 0.35)
+    near = is_present**2
+    terms = [
+        F.binary_cross_entropy_with_logits(presence, is_present, reduction="none"),
+        1.5 * near * (elevation - true_elevation).abs(),
+        0.25 * near * F.binary_cross_entropy_with_logits(speech, is_speech, reduction="none"),
+    ]
+    return torch.stack([(term * zone_weight).sum((2, 3)).mean() for term in terms])

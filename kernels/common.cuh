@@ -1,0 +1,62 @@
+// The model's fixed dimensions, as in src/model/mod.rs, and what several kernels share.
+#pragma once
+
+#include "checked.cuh"
+
+constexpr unsigned WARP = 32;
+constexpr unsigned ALL_LANES = 0xffffffffu;
+
+constexpr unsigned BINS = 257;
+constexpr unsigned FRAMES_PER_HOP = 3;
+constexpr unsigned BANKS = 32;
+constexpr unsigned DIRECTIONS = 504;
+constexpr unsigned CUES = 14;
+constexpr unsigned HEADS = 4;
+constexpr unsigned GROUPS = 8;
+
+// Sized at each launch; a kernel that uses it says how.
+extern __shared__ float4 shared[];
+
+// A bank's stretch of the spectrum: `bins` bins from `first_bin`, weights from `offset`.
+struct Bank {
+    unsigned first_bin, bins, offset;
+};
+
+__device__ inline Bank read_bank(Guard& guard, Span<const unsigned> banks, unsigned bank) {
+    return {guard.read(banks, 3 * bank), guard.read(banks, 3 * bank + 1), guard.read(banks, 3 * bank + 2)};
+}
+
+// A pair's correlations start at `offset` within a frame, as [bank][lag], with lags -reach..reach.
+struct PairLags {
+    unsigned offset, reach;
+
+    __device__ unsigned first_of(unsigned bank) const { return offset + bank * (2 * reach + 1); }
+};
+
+__device__ inline PairLags read_pair(Guard& guard, Span<const uint2> pairs, unsigned pair) {
+    const uint2 stored = guard.read(pairs, pair);
+    return {stored.x, stored.y};
+}
+
+// One bank of one frame, as `steer` sums it up.
+struct BankSummary {
+    float peak, mean, contrast, power;
+};
+
+__device__ inline BankSummary read_summary(Guard& guard, Span<const float4> summaries, unsigned index) {
+    const float4 stored = guard.read(summaries, index);
+    return {stored.x, stored.y, stored.z, stored.w};
+}
+
+__device__ inline float sigmoid(float x) { return 1.0f / (1.0f + expf(-x)); }
+
+// Every lane gets the result, and the order of the additions is fixed.
+__device__ inline float warp_sum(float value) {
+    for (unsigned apart = WARP / 2; apart > 0; apart /= 2) value += __shfl_xor_sync(ALL_LANES, value, apart);
+    return value;
+}
+
+__device__ inline float warp_max(float value) {
+    for (unsigned apart = WARP / 2; apart > 0; apart /= 2) value = fmaxf(value, __shfl_xor_sync(ALL_LANES, value, apart));
+    return value;
+}

@@ -1,0 +1,266 @@
+//! Microphone arrays: where each microphone is, and which channel carries it.
+
+mod file;
+mod frame;
+pub(crate) mod presets;
+
+use std::path::Path;
+
+use glam::Vec3;
+
+use crate::error::{Error, Result, refuse};
+pub(crate) use frame::{Frame, Shape, unit_vector};
+
+pub(crate) const MAX_MICS: usize = 32;
+pub(crate) const MAX_CHANNELS: usize = 64;
+/// Beyond this, the delay across the array is too large a part of a 32 ms frame.
+const MAX_APERTURE_M: f32 = 2.0;
+const MIN_SPACING_M: f32 = 0.001;
+
+/// One microphone of an [`Array`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Mic {
+    /// The input channel that carries it, counted from 0.
+    pub channel: usize,
+    /// Where it is, in the array's own right-handed frame.
+    pub position_m: [f32; 3],
+}
+
+impl Mic {
+    /// The microphone on `channel` at `position_m`.
+    pub fn new(channel: usize, position_m: [f32; 3]) -> Self {
+        Self { channel, position_m }
+    }
+}
+
+/// From 2 to 32 microphones on a line, in a plane or in space, at most 2 m across.
+///
+/// ```
+/// use pinna::{Array, Mic};
+///
+/// let preset = Array::preset("respeaker-usb-v2")?.with_rotation_deg(45.0)?;
+/// let own = Array::new([Mic::new(0, [-0.05, 0.0, 0.0]), Mic::new(1, [0.05, 0.0, 0.0])])?;
+/// assert_eq!((preset.mics().len(), own.mics().len()), (4, 2));
+/// # Ok::<(), pinna::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Array {
+    name: String,
+    mics: Vec<Mic>,
+    /// What the device delivers; `None` accepts any input with enough channels.
+    pub(crate) channels: Option<usize>,
+    pub(crate) sample_rate_hz: Option<u32>,
+    /// Part of the sound card's name.
+    pub(crate) device: Option<String>,
+    facing: Option<[f32; 3]>,
+    rotation_deg: f32,
+    speed_of_sound_m_s: f32,
+    /// Before `rotation_deg` is applied.
+    frame: Frame,
+}
+
+impl Array {
+    /// An array of these microphones.
+    pub fn new(mics: impl IntoIterator<Item = Mic>) -> Result<Self> {
+        let mics: Vec<Mic> = mics.into_iter().collect();
+        check_mics(&mics)?;
+        Ok(Self {
+            name: format!("{} microphones", mics.len()),
+            frame: Frame::fit(&positions(&mics), None)?,
+            mics,
+            channels: None,
+            sample_rate_hz: None,
+            device: None,
+            facing: None,
+            rotation_deg: 0.0,
+            speed_of_sound_m_s: 343.0,
+        })
+    }
+
+    /// One of the commercial arrays that `pinna arrays` lists.
+    pub fn preset(name: &str) -> Result<Self> {
+        Self::from_toml(presets::find(name)?.file)
+    }
+
+    /// The array that an array file describes.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        file::load(path.as_ref())
+    }
+
+    /// The array that the text of an array file describes.
+    pub fn from_toml(text: &str) -> Result<Self> {
+        file::parse(text)
+    }
+
+    /// Turned counter-clockwise about z, in place of any earlier rotation.
+    pub fn with_rotation_deg(mut self, rotation_deg: f32) -> Result<Self> {
+        if !rotation_deg.is_finite() {
+            refuse!("the rotation is {rotation_deg}; give a number of degrees");
+        }
+        self.rotation_deg = rotation_deg;
+        Ok(self)
+    }
+
+    /// For air that is not at 20 °C, or another medium: from 250 to 2000 m/s.
+    pub fn with_speed_of_sound_m_s(mut self, speed_m_s: f32) -> Result<Self> {
+        if !(250.0..=2000.0).contains(&speed_m_s) {
+            refuse!("the speed of sound is {speed_m_s} m/s; give 250 to 2000 (air at 20 °C has 343)");
+        }
+        self.speed_of_sound_m_s = speed_m_s;
+        Ok(self)
+    }
+
+    /// Says which side of a line or a flat array the sources are on, since it cannot hear that.
+    pub fn with_facing(mut self, facing: [f32; 3]) -> Result<Self> {
+        self.frame = Frame::fit(&positions(&self.mics), Some(facing.into()))?;
+        self.facing = Some(facing);
+        Ok(self)
+    }
+
+    /// What the array file calls it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The microphones as they were given, without the rotation.
+    pub fn mics(&self) -> &[Mic] {
+        &self.mics
+    }
+
+    pub(crate) fn rotation_deg(&self) -> f32 {
+        self.rotation_deg
+    }
+
+    pub(crate) fn speed_of_sound_m_s(&self) -> f32 {
+        self.speed_of_sound_m_s
+    }
+
+    /// The way between the model's frame and the one that directions are reported in.
+    pub(crate) fn frame(&self) -> Frame {
+        self.frame.turned(self.rotation_deg)
+    }
+
+    /// The microphones around their centre, in the model's frame.
+    pub(crate) fn model_positions_m(&self) -> Vec<Vec3> {
+        let positions = positions(&self.mics);
+        let centre = positions.iter().sum::<Vec3>() / positions.len() as f32;
+        positions.iter().map(|&position| self.frame.to_model(position - centre)).collect()
+    }
+
+    /// Each microphone's channel in an input of `channels` channels.
+    pub(crate) fn channel_map(&self, channels: usize) -> Result<Vec<usize>> {
+        let stated: Vec<usize> = self.mics.iter().map(|mic| mic.channel).collect();
+        let needed = stated.iter().max().map_or(0, |last| last + 1);
+        let name = &self.name;
+        match self.channels {
+            _ if channels > MAX_CHANNELS => {
+                refuse!("the input has {channels} channels, and the limit is {MAX_CHANNELS}")
+            }
+            // A recording of just the microphones, without the device's other channels.
+            Some(device) if channels != device && channels == stated.len() => {
+                Ok(stated.iter().map(|own| stated.iter().filter(|other| *other < own).count()).collect())
+            }
+            Some(device) if channels != device => refuse!(
+                "the input has {}, but the array \"{name}\" delivers {device}; \
+                 name the array that recorded it, or correct `channels` in the array file",
+                count(channels, "channel")
+            ),
+            None if channels < needed => refuse!(
+                "the input has {}, but the array \"{name}\" needs {needed}: \
+                 it has a microphone on channel {}, and channels count from 0",
+                count(channels, "channel"),
+                needed - 1
+            ),
+            _ => Ok(stated),
+        }
+    }
+}
+
+/// "1 channel", "2 channels".
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// All pairs of `mics` microphones, in the order (0, 1), (0, 2), …, (1, 2), …
+pub(crate) fn pairs(mics: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+    (0..mics).flat_map(move |first| (first + 1..mics).map(move |second| (first, second)))
+}
+
+fn positions(mics: &[Mic]) -> Vec<Vec3> {
+    mics.iter().map(|mic| mic.position_m.into()).collect()
+}
+
+fn check_mics(mics: &[Mic]) -> Result<()> {
+    if !(2..=MAX_MICS).contains(&mics.len()) {
+        refuse!("the array has {}; it needs 2 to {MAX_MICS}", count(mics.len(), "microphone"));
+    }
+    for &Mic { channel, position_m } in mics {
+        if channel >= MAX_CHANNELS {
+            refuse!("a microphone is on channel {channel}; channels run from 0 to {}", MAX_CHANNELS - 1);
+        }
+        if !Vec3::from(position_m).is_finite() {
+            refuse!("the microphone on channel {channel} is at {position_m:?}; give finite numbers");
+        }
+    }
+    let mut aperture_m = 0.0f32;
+    for (first, second) in pairs(mics.len()).map(|(i, j)| (mics[i], mics[j])) {
+        let (a, b) = (first.channel, second.channel);
+        if a == b {
+            refuse!("channel {a} is used twice; give each microphone its own");
+        }
+        let apart_m = Vec3::from(first.position_m).distance(second.position_m.into());
+        if apart_m < MIN_SPACING_M {
+            refuse!(
+                "the microphones on channels {a} and {b} are in the same place (under 1 mm apart); \
+                 correct a position, or leave one out"
+            );
+        }
+        aperture_m = aperture_m.max(apart_m);
+    }
+    if aperture_m > MAX_APERTURE_M {
+        return Err(Error::Input(format!(
+            "the array is {aperture_m:.1} m across, and the limit is {MAX_APERTURE_M} m; positions \
+             are in metres, so divide millimetres by 1000 and centimetres by 100"
+        )));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn message(mics: &[(usize, [f32; 3])]) -> String {
+        Array::new(mics.iter().map(|&(channel, at)| Mic::new(channel, at))).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn impossible_arrays_are_refused_with_the_cause() {
+        let origin = (0, [0.0; 3]);
+        assert!(message(&[origin]).contains("has 1 microphone;"));
+        assert!(message(&[origin, (0, [0.1, 0.0, 0.0])]).contains("channel 0 is used twice"));
+        assert!(message(&[origin, (1, [0.0; 3])]).contains("same place"));
+        assert!(message(&[origin, (1, [f32::NAN, 0.0, 0.0])]).contains("finite"));
+        assert!(message(&[origin, (1, [64.0, 0.0, 0.0])]).contains("millimetres"));
+        assert!(message(&[origin, (1, [3e38, -3e38, 0.0])]).contains("the limit is 2 m"));
+        assert!(message(&[origin, (64, [0.1, 0.0, 0.0])]).contains("0 to 63"));
+        let many: Vec<_> = (0..33).map(|i| (i, [i as f32 * 0.01, 0.0, 0.0])).collect();
+        assert!(message(&many).contains("2 to 32"));
+    }
+
+    #[test]
+    fn a_preset_fits_its_device_or_a_file_of_just_its_microphones() {
+        let array = Array::preset("respeaker-usb-v2").unwrap();
+        assert_eq!(array.channel_map(6).unwrap(), [1, 2, 3, 4]);
+        assert_eq!(array.channel_map(4).unwrap(), [0, 1, 2, 3]);
+        assert!(array.channel_map(8).unwrap_err().to_string().contains("delivers 6"));
+    }
+
+    #[test]
+    fn without_a_channel_count_any_input_with_enough_channels_fits() {
+        let array = Array::new([Mic::new(2, [0.0; 3]), Mic::new(1, [0.1, 0.0, 0.0])]).unwrap();
+        assert_eq!(array.channel_map(8).unwrap(), [2, 1]);
+        assert!(array.channel_map(2).unwrap_err().to_string().contains("needs 3"));
+    }
+}

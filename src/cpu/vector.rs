@@ -1,0 +1,72 @@
+//! The vector type of the CPU engine, and the functions that its library lacks.
+
+use fearless_simd::{Level, f32x8, prelude::*, u32x8};
+
+use crate::model::LANES;
+
+pub(super) type Vector<S> = f32x8<S>;
+/// A vector at rest.
+pub(super) type Lanes = [f32; LANES];
+
+pub(super) fn name(level: Level) -> &'static str {
+    #[cfg(target_arch = "x86_64")]
+    if level.as_avx2().is_some() {
+        return "AVX2";
+    }
+    #[cfg(target_arch = "aarch64")]
+    if level.as_neon().is_some() {
+        return "NEON";
+    }
+    let _ = level;
+    "baseline"
+}
+
+#[inline(always)]
+pub(super) fn load<S: Simd>(simd: S, lanes: &Lanes) -> Vector<S> {
+    Vector::load_array_ref(simd, lanes)
+}
+
+#[inline(always)]
+pub(super) fn zero<S: Simd>(simd: S) -> Vector<S> {
+    Vector::splat(simd, 0.0)
+}
+
+/// e^x to a relative 3e-7. `x` is held within ±60, which keeps slow subnormals out of later sums.
+#[inline(always)]
+pub(super) fn exp<S: Simd>(x: Vector<S>) -> Vector<S> {
+    // Adding this pushes the fraction out of an f32 and leaves the integer in its lowest bits.
+    const ROUNDER: f32 = (3 << 22) as f32 + 127.0;
+    // A minimax fit of 2^f for f within ±1/2, highest power first.
+    const POWERS: [f32; 5] = [1.326_697e-3, 9.675_46e-3, 5.550_742_6e-2, 0.240_221_22, 0.693_146_94];
+
+    let octaves = x.max(-60.0).min(60.0) * std::f32::consts::LOG2_E;
+    let rounded = octaves + ROUNDER;
+    let fraction = octaves - (rounded - ROUNDER);
+    let mut sum = Vector::splat(x.simd, POWERS[0]);
+    for coefficient in &POWERS[1..] {
+        sum = sum.mul_add(fraction, *coefficient);
+    }
+    let bits: u32x8<S> = rounded.to_bits();
+    sum.mul_add(fraction, 1.0) * Vector::from_bits(bits << 23)
+}
+
+#[inline(always)]
+pub(super) fn sigmoid<S: Simd>(x: Vector<S>) -> Vector<S> {
+    Vector::splat(x.simd, 1.0) / (exp(-x) + 1.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::dispatch;
+
+    use super::*;
+
+    #[test]
+    fn exp_is_as_good_as_single_precision_allows() {
+        for step in -2000..=2000 {
+            let x = step as f32 / 250.0;
+            let ours = dispatch!(Level::new(), simd => exp(Vector::splat(simd, x)).to_array()[0]);
+            assert!((f64::from(ours) / f64::from(x).exp() - 1.0).abs() < 1e-6, "exp({x}) = {ours}");
+        }
+    }
+}

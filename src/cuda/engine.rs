@@ -1,0 +1,193 @@
+//! The CUDA engine: one upload, a chain of kernels on one stream, one download.
+
+use std::sync::Arc;
+
+use num_complex::Complex32;
+
+use super::driver::{Gpu, Queue};
+use super::filter_bank::FilterBankStage;
+use super::layers::Stack;
+use super::memory::{Buffer, Mirror};
+use super::planner::{Block, Kernel, WARP, Wish};
+use super::results::Results;
+use crate::array::pairs;
+use crate::engine::{Answers, Batch, Engine, Plan};
+use crate::error::Result;
+use crate::gcc::PairLags;
+use crate::model::{ANSWERS, AZIMUTHS, BANKS, BINS, CUES, DIRECTIONS, FRAMES_PER_HOP, GROUPS, HEADS, VOTES};
+
+/// What the `cues` kernel keeps of each bank: five running means, each a sum and a weight.
+const HISTORY_WORDS: usize = 10;
+
+pub(crate) struct CudaEngine {
+    gpu: Arc<Gpu>,
+    plan: Plan,
+    max_hops: usize,
+    blocks: Blocks,
+    tables: Tables,
+    filter_bank: FilterBankStage,
+    gate: Stack,
+    trunk: Stack,
+    /// Each frame's count of sounding microphones, and from `spectra_at` on the spectra.
+    input: Mirror,
+    spectra_at: usize,
+    cross: Buffer,
+    correlations: Buffer,
+    shapes: Buffer,
+    summaries: Buffer,
+    history: Buffer,
+    cues: Buffer,
+    gates: Buffer,
+    votes: Buffer,
+    /// The network's answers, then the SRP maps.
+    results: Results,
+}
+
+struct Blocks {
+    cross_power: Block,
+    steer: Block,
+    cues: Block,
+    vote: Block,
+}
+
+struct Tables {
+    pair_mics: Buffer,
+    lag_places: Buffer,
+    fixed_cues: Buffer,
+    srp_weights: Buffer,
+}
+
+impl CudaEngine {
+    /// Allocates all that the engine will ever use.
+    pub fn new(gpu: Arc<Gpu>, plan: &Plan, max_hops: usize) -> Result<Self> {
+        let frames = max_hops * FRAMES_PER_HOP;
+        let block = |kernel, threads| gpu.limits.block(Wish::threads(kernel, threads), gpu.footprint(kernel));
+        let per_frame = |words: usize| Buffer::new(&gpu, frames * words);
+        let pair_mics: Vec<_> = pairs(plan.mics).map(|(i, j)| [i as u32, j as u32]).collect();
+        let spectra_at = frames.next_multiple_of(4);
+        Ok(Self {
+            blocks: Blocks {
+                cross_power: block(Kernel::CrossPower, 128)?,
+                steer: block(Kernel::Steer, 512)?,
+                cues: block(Kernel::Cues, WARP)?,
+                vote: block(Kernel::Vote, 128)?,
+            },
+            tables: Tables {
+                pair_mics: Buffer::of(&gpu, &pair_mics)?,
+                lag_places: Buffer::of(&gpu, &plan.lag_places)?,
+                fixed_cues: Buffer::of(&gpu, &plan.fixed_cues)?,
+                srp_weights: Buffer::of(&gpu, &plan.srp_weights)?,
+            },
+            filter_bank: FilterBankStage::new(&gpu, &plan.gcc, frames)?,
+            gate: Stack::new(&gpu, plan.gate(), BANKS, false, frames)?,
+            trunk: Stack::new(&gpu, plan.trunk(), AZIMUTHS, true, max_hops)?,
+            input: Mirror::new(&gpu, spectra_at + frames * plan.mics * 2 * BINS)?,
+            cross: per_frame(pair_mics.len() * 2 * BINS)?,
+            correlations: per_frame(plan.gcc.frame_len)?,
+            shapes: per_frame(BANKS * DIRECTIONS)?,
+            summaries: per_frame(BANKS * 4)?,
+            history: Buffer::new(&gpu, BANKS * HISTORY_WORDS)?,
+            cues: per_frame(BANKS * CUES)?,
+            gates: per_frame(BANKS * 2 * HEADS)?,
+            votes: Buffer::new(&gpu, max_hops * AZIMUTHS * VOTES)?,
+            results: Results::new(&gpu, max_hops * (AZIMUTHS * ANSWERS + DIRECTIONS))?,
+            plan: plan.clone(),
+            spectra_at,
+            max_hops,
+            gpu,
+        })
+    }
+
+    fn launch<'queue>(&'queue self, queue: &Queue<'queue>, hops: usize) -> Result<()> {
+        let Self { plan, blocks, tables, filter_bank, results, .. } = self;
+        let frames = hops * FRAMES_PER_HOP;
+        let (mics, frame_len) = (plan.mics as u32, plan.gcc.frame_len as u32);
+        let spectra_words = frames * plan.mics * 2 * BINS;
+        let sounding = self.input.device.part::<f32>(0, frames);
+        let spectra = self.input.device.part::<Complex32>(self.spectra_at, spectra_words);
+        let [correlations, shapes, cues, gates, votes] =
+            [&self.correlations, &self.shapes, &self.cues, &self.gates, &self.votes].map(Buffer::span::<f32>);
+        let summaries = self.summaries.span::<[f32; 4]>();
+        let network_words = hops * AZIMUTHS * ANSWERS;
+
+        self.input.upload(queue, self.spectra_at + spectra_words)?;
+        queue.launch(
+            blocks.cross_power.over([plan.gcc.pairs.len(), frames, 1])?,
+            [
+                &results.alarm(Kernel::CrossPower),
+                &spectra,
+                &tables.pair_mics.span::<[u32; 2]>(),
+                &mics,
+                &self.cross.span::<Complex32>(),
+            ],
+        )?;
+        filter_bank.launch(queue, results, frames, &self.cross, correlations)?;
+        queue.launch(
+            blocks.steer.over([BANKS, frames, 1])?,
+            [
+                &results.alarm(Kernel::Steer),
+                &correlations,
+                &filter_bank.pairs.span::<PairLags>(),
+                &tables.lag_places.span::<f32>(),
+                &spectra,
+                &sounding,
+                &filter_bank.banks.span::<u32>(),
+                &filter_bank.weights.span::<f32>(),
+                &mics,
+                &frame_len,
+                &shapes,
+                &summaries,
+            ],
+        )?;
+        queue.launch(
+            blocks.cues.covering(BANKS, hops.min(1))?,
+            [
+                &results.alarm(Kernel::Cues),
+                &summaries,
+                &sounding,
+                &tables.fixed_cues.span::<f32>(),
+                &(frames as u32),
+                &self.history.span::<[f32; 2]>(),
+                &cues,
+            ],
+        )?;
+        self.gate.launch(queue, results, frames, cues, gates)?;
+        queue.launch(
+            blocks.vote.covering(DIRECTIONS * GROUPS, hops)?,
+            [
+                &results.alarm(Kernel::Vote),
+                &shapes,
+                &summaries,
+                &gates,
+                &tables.srp_weights.span::<f32>(),
+                &votes,
+                &results.part(network_words, hops * DIRECTIONS),
+            ],
+        )?;
+        self.trunk.launch(queue, results, hops, votes, results.part(0, network_words))?;
+        results.download(queue, network_words + hops * DIRECTIONS)
+    }
+}
+
+impl Engine for CudaEngine {
+    fn max_hops(&self) -> usize {
+        self.max_hops
+    }
+
+    fn run(&mut self, batch: &Batch) -> Result<Answers<'_>> {
+        let (hops, sounding, spectra) = (batch.hops(), batch.sounding(), bytemuck::cast_slice(batch.spectra()));
+        let host = self.input.host_mut();
+        host[..sounding.len()].copy_from_slice(sounding);
+        host[self.spectra_at..][..spectra.len()].copy_from_slice(spectra);
+
+        let queue = self.gpu.queue()?;
+        self.launch(&queue, hops)?;
+        let finished = queue.wait("running the filter bank and the network")?;
+        let (network, srp) = self.results.read(&finished)?.split_at(hops * AZIMUTHS * ANSWERS);
+        Ok(Answers { network, srp: &srp[..hops * DIRECTIONS] })
+    }
+
+    fn device(&self) -> &str {
+        &self.gpu.name
+    }
+}

@@ -1,0 +1,111 @@
+//! Picks the microphones out of interleaved input and brings them to the model's rate.
+
+use rubato::audioadapter_buffers::direct::SequentialSliceOfVecs as Planar;
+use rubato::{Async, FixedAsync, Resampler as _, SincInterpolationParameters, SincInterpolationType, WindowFunction};
+
+use super::check_rate;
+use crate::error::{Error, Result};
+use crate::model::RATE_HZ;
+
+/// The filter's length in samples of the slower rate, which delays the sound by 2 ms at 16 kHz.
+const TAPS: f64 = 64.0;
+/// Keeps a cross-power spectrum within `f32`, whatever scale a float file uses.
+const LOUDEST: f32 = 1e12;
+
+/// Gives its output in steps of a fixed length, each as soon as the input allows, so that the
+/// result does not depend on how the input was cut into blocks.
+pub(crate) struct Resampler {
+    rate_hz: u32,
+    channels: usize,
+    channel_map: Vec<usize>,
+    sinc: Option<Async<f32>>,
+    /// Whether the filter's history holds anything yet.
+    primed: bool,
+    /// `[mic][sample]`, of which `filled` samples are in.
+    input: Vec<Vec<f32>>,
+    filled: usize,
+    output: Vec<Vec<f32>>,
+    /// Samples per channel since the start.
+    taken: u64,
+}
+
+impl Resampler {
+    pub fn new(rate_hz: u32, channels: usize, channel_map: Vec<usize>, step: usize) -> Result<Self> {
+        check_rate(rate_hz)?;
+        let (mics, ratio) = (channel_map.len(), f64::from(RATE_HZ) / f64::from(rate_hz));
+        let filter = SincInterpolationParameters::new((TAPS / ratio.min(1.0)) as usize, WindowFunction::BlackmanHarris2)
+            .oversampling_factor(128)
+            .interpolation(SincInterpolationType::Linear);
+        let sinc = (rate_hz != RATE_HZ)
+            .then(|| Async::new_sinc(ratio, 1.0, &filter, step, mics, FixedAsync::Output))
+            .transpose()
+            .map_err(failure)?;
+        Ok(Self {
+            input: vec![vec![0.0; sinc.as_ref().map_or(step, Async::input_frames_max)]; mics],
+            output: vec![vec![0.0; step]; mics],
+            rate_hz,
+            channels,
+            channel_map,
+            sinc,
+            primed: false,
+            filled: 0,
+            taken: 0,
+        })
+    }
+
+    /// Takes from `samples`, a whole number for each channel, until a step is complete. Returns
+    /// that step as `[mic][sample]`, or `None` when `samples` ran out first.
+    pub fn advance(&mut self, samples: &mut &[f32]) -> Result<Option<&[Vec<f32>]>> {
+        if !self.primed && !samples.is_empty() {
+            // Starting from zero would turn an offset into a click that all microphones share.
+            for (input, &channel) in self.input.iter_mut().zip(&self.channel_map) {
+                input.fill(usable(samples[channel]));
+            }
+            self.convert()?;
+            self.primed = true;
+        }
+        let needed = self.sinc.as_ref().map_or(self.output[0].len(), Async::input_frames_next);
+        let count = (needed - self.filled).min(samples.len() / self.channels);
+        let (now, later) = samples.split_at(count * self.channels);
+        for (input, &channel) in self.input.iter_mut().zip(&self.channel_map) {
+            for (slot, instant) in input[self.filled..].iter_mut().zip(now.chunks_exact(self.channels)) {
+                *slot = usable(instant[channel]);
+            }
+        }
+        *samples = later;
+        self.filled += count;
+        self.taken += count as u64;
+        if self.filled < needed {
+            return Ok(None);
+        }
+        self.filled = 0;
+        self.convert()?;
+        Ok(Some(&self.output))
+    }
+
+    /// The time of the newest sample taken.
+    pub fn time_s(&self) -> f64 {
+        self.taken as f64 / f64::from(self.rate_hz)
+    }
+
+    fn convert(&mut self) -> Result<()> {
+        let Some(sinc) = &mut self.sinc else {
+            std::mem::swap(&mut self.input, &mut self.output);
+            return Ok(());
+        };
+        let (mics, step) = (self.input.len(), self.output[0].len());
+        let input = Planar::new(&self.input, mics, self.input[0].len()).map_err(failure)?;
+        let mut output = Planar::new_mut(&mut self.output, mics, step).map_err(failure)?;
+        sinc.process_into_buffer(&input, &mut output, None).map_err(failure)?;
+        Ok(())
+    }
+}
+
+/// One NaN would stay in every running mean for good.
+fn usable(sample: f32) -> f32 {
+    if sample.abs() <= LOUDEST { sample } else { 0.0 }
+}
+
+fn failure(error: impl std::fmt::Display) -> Error {
+    Error::System(format!("resampling failed: {error}"))
+}

@@ -1,0 +1,27 @@
+//! Real-time sound localization for microphone arrays, on CUDA or the CPU.
+//!
+//! Describe the microphones with an [`Array`], and feed their samples to a [`Locator`].
+//!
+//! Lengths are metres in the array's own right-handed frame. Azimuth is counter-clockwise from +x,
+//! elevation is up from the xy plane, and channels count from 0.
+
+mod app;
+mod array;
+mod cpu;
+mod cuda;
+mod engine;
+mod error;
+mod files;
+mod front;
+mod gcc;
+mod input;
+mod locate;
+mod model;
+mod output;
+
+#[doc(hidden)]
+pub use app::main as __main;
+pub use array::{Array, Mic};
+pub use error::{Error, Result};
+pub use locate::{Backend, Estimate, Estimator, Locator, Options, Source};
+pub use model::Model;

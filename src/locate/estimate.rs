@@ -1,0 +1,28 @@
+//! What a locator reports.
+
+/// The most sources that are reported at once.
+pub(crate) const MAX_SOURCES: usize = 4;
+
+/// One sound source, in the array's frame.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Source {
+    /// Counted from 1. A source keeps its id through pauses, and no id is used twice.
+    pub id: u64,
+    /// Counter-clockwise from +x, from 0 up to 360. A vertical line of microphones has none.
+    pub azimuth_deg: Option<f32>,
+    /// Up from the xy plane. A level line of microphones has none.
+    pub elevation_deg: Option<f32>,
+    /// From 0 to 1.
+    pub confidence: f32,
+}
+
+/// The sources at one moment. There is an estimate every 48 ms, also when nothing sounds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Estimate<'a> {
+    /// The time of the newest sample that it used, from the start of the input.
+    pub time_s: f64,
+    /// At most four, in the order of their ids.
+    pub sources: &'a [Source],
+}

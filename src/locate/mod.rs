@@ -1,0 +1,144 @@
+//! The streaming locator: samples in, sources out.
+
+mod estimate;
+mod options;
+#[cfg(test)]
+mod parity;
+mod peaks;
+mod tracker;
+
+use arrayvec::ArrayVec;
+
+use crate::array::{Array, Shape};
+use crate::cpu::CpuEngine;
+use crate::cuda::{CudaEngine, Gpu};
+use crate::engine::{Batch, Engine, Plan};
+use crate::error::{Error, Result, refuse};
+use crate::front::FrontEnd;
+pub(crate) use estimate::MAX_SOURCES;
+pub use estimate::{Estimate, Source};
+pub use options::{Backend, Estimator, Options};
+use peaks::Srp;
+use tracker::Tracker;
+
+const MAX_BATCH_HOPS: usize = 256;
+
+/// Finds and follows the sound sources around an array.
+///
+/// It is strictly causal, and its estimates do not depend on how the input is cut into blocks.
+/// After [`new`](Self::new) it allocates nothing.
+///
+/// ```
+/// use pinna::{Array, Locator, Options};
+///
+/// let array = Array::preset("respeaker-usb-v2")?;
+/// let mut locator = Locator::new(&array, 16_000, 6, &Options::default())?;
+/// let one_second = vec![0.0; 6 * 16_000];
+/// locator.process(&one_second, |estimate| {
+///     for source in estimate.sources {
+///         println!("{:.2} s: source {} at {:?}°", estimate.time_s, source.id, source.azimuth_deg);
+///     }
+/// })?;
+/// # Ok::<(), pinna::Error>(())
+/// ```
+pub struct Locator {
+    channels: usize,
+    shape: Shape,
+    estimator: Estimator,
+    front: FrontEnd,
+    batch: Batch,
+    /// When each hop of the batch ended.
+    times_s: ArrayVec<f64, MAX_BATCH_HOPS>,
+    engine: Box<dyn Engine>,
+    backend: Backend,
+    gpu_failure: Option<Error>,
+    srp: Srp,
+    tracker: Tracker,
+}
+
+impl Locator {
+    /// For interleaved input of `channels` channels at `rate_hz`, from 8 to 192 kHz.
+    pub fn new(array: &Array, rate_hz: u32, channels: usize, options: &Options) -> Result<Self> {
+        let &Options { backend, estimator, ref model, threshold, batch_hops } = options;
+        if !(threshold > 0.0 && threshold <= 1.0) {
+            refuse!("the threshold is {threshold}; give a confidence above 0 and up to 1");
+        }
+        if !(1..=MAX_BATCH_HOPS).contains(&batch_hops) {
+            refuse!("the batch is {batch_hops} hops; give 1 to {MAX_BATCH_HOPS}");
+        }
+        let front = FrontEnd::new(rate_hz, channels, array.channel_map(channels)?)?;
+        let plan = Plan::new(array, model)?;
+
+        let cuda = (backend != Backend::Cpu).then(|| CudaEngine::new(Gpu::open()?, &plan, batch_hops));
+        let (engine, backend, gpu_failure): (Box<dyn Engine>, _, _) = match cuda {
+            Some(Ok(engine)) => (Box::new(engine), Backend::Cuda, None),
+            Some(Err(error)) if backend == Backend::Cuda => return Err(error),
+            // A batch gains the CPU nothing.
+            other => (Box::new(CpuEngine::new(&plan, 1)), Backend::Cpu, other.and_then(Result::err)),
+        };
+        Ok(Self {
+            batch: Batch::new(plan.mics, engine.max_hops()),
+            times_s: ArrayVec::new(),
+            srp: Srp::new(model.0.rings_deg(plan.shape)),
+            tracker: Tracker::new(array.frame(), threshold),
+            shape: plan.shape,
+            channels,
+            estimator,
+            front,
+            engine,
+            backend,
+            gpu_failure,
+        })
+    }
+
+    /// Takes the next block of interleaved samples, of any length and any scale, and calls
+    /// `report` with each estimate that it completes. Samples that are not finite count as zero.
+    pub fn process(&mut self, mut samples: &[f32], mut report: impl FnMut(Estimate<'_>)) -> Result<()> {
+        if !samples.len().is_multiple_of(self.channels) {
+            refuse!("a block of {} samples does not divide into {} channels", samples.len(), self.channels);
+        }
+        while self.front.advance(&mut samples)? {
+            self.batch.push(|spectra| self.front.spectra(spectra));
+            if self.batch.ends_on_a_hop() {
+                self.times_s.push(self.front.time_s());
+                if self.batch.hops() == self.engine.max_hops() {
+                    self.run_batch(&mut report)?;
+                }
+            }
+        }
+        self.run_batch(&mut report)
+    }
+
+    /// Where it runs: never [`Backend::Auto`].
+    pub fn backend(&self) -> Backend {
+        self.backend
+    }
+
+    /// Why [`Backend::Auto`] took the CPU, if it did.
+    pub fn gpu_failure(&self) -> Option<&Error> {
+        self.gpu_failure.as_ref()
+    }
+
+    /// The GPU's name, or the CPU's vector instructions.
+    pub(crate) fn device(&self) -> &str {
+        self.engine.device()
+    }
+
+    fn run_batch(&mut self, report: &mut impl FnMut(Estimate<'_>)) -> Result<()> {
+        if self.times_s.is_empty() {
+            return Ok(());
+        }
+        let times_s = self.times_s.drain(..);
+        let answers = self.engine.run(&self.batch);
+        self.batch.remove_hops();
+        for (answer, time_s) in answers?.hops().zip(times_s) {
+            self.srp.update(answer);
+            let peaks = match self.estimator {
+                Estimator::Cnn => peaks::from_network(answer, self.shape),
+                Estimator::Srp => self.srp.peaks(self.shape),
+            };
+            report(Estimate { time_s, sources: self.tracker.step(&peaks) });
+        }
+        Ok(())
+    }
+}

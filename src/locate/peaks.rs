@@ -1,0 +1,142 @@
+//! Candidate directions of one hop, from the network's answer or from SRP-PHAT.
+
+use std::f32::consts::TAU;
+
+use arrayvec::ArrayVec;
+use glam::Vec3;
+
+use crate::array::{Shape, unit_vector};
+use crate::engine::Answer;
+use crate::model::{AZIMUTHS, DIRECTIONS, RINGS, ZONES};
+
+/// Fainter peaks are not worth the tracker's time.
+const FAINTEST: f32 = 0.02;
+/// Peaks closer than this are one source, seen from two zones or two sides of a pole.
+const SAME_SOURCE_DEG: f32 = 12.0;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Peak {
+    /// A unit vector in the model's frame.
+    pub toward: Vec3,
+    /// From 0 to 1.
+    pub score: f32,
+}
+
+/// The strongest first.
+pub(super) type Peaks = ArrayVec<Peak, 8>;
+
+pub(super) fn from_network(answer: Answer, shape: Shape) -> Peaks {
+    let mut candidates = ArrayVec::<_, { ZONES * AZIMUTHS }>::new();
+    for zone in 0..ZONES {
+        for top in tops(shape, |azimuth| answer.network[azimuth][zone]) {
+            let elevation = answer.network[top.index][ZONES + zone];
+            candidates.push(top.peak(shape, elevation, 1.0 / (1.0 + (-top.height).exp())));
+        }
+    }
+    strongest(&mut candidates, SAME_SOURCE_DEG)
+}
+
+/// SRP-PHAT, smoothed over time.
+pub(super) struct Srp {
+    map: [f32; DIRECTIONS],
+    rings: [f32; RINGS],
+}
+
+impl Srp {
+    /// What the map keeps of itself each hop, for a time constant of 0.2 s.
+    const KEEP: f32 = 0.8;
+    /// How far a peak must stand above the ring's mean to score one half.
+    const HALF_SCORE: f32 = 0.11;
+    /// A peak below this part of the highest is taken for its side lobe.
+    const SIDE_LOBE: f32 = 0.6;
+    const SAME_SOURCE_DEG: f32 = 25.0;
+
+    pub fn new(rings_deg: [f32; RINGS]) -> Self {
+        Self { map: [0.0; DIRECTIONS], rings: rings_deg.map(f32::to_radians) }
+    }
+
+    pub fn update(&mut self, answer: Answer) {
+        for (smoothed, new) in self.map.iter_mut().zip(answer.srp) {
+            *smoothed = Self::KEEP * *smoothed + (1.0 - Self::KEEP) * new;
+        }
+    }
+
+    pub fn peaks(&self, shape: Shape) -> Peaks {
+        let columns: &[[f32; RINGS]] = self.map.as_chunks().0;
+        // For a line the other rings only repeat the first.
+        let rings = if shape == Shape::Line { 1 } else { RINGS };
+        let best_ring = |azimuth: usize| (0..rings).max_by(|&a, &b| columns[azimuth][a].total_cmp(&columns[azimuth][b])).unwrap_or(0);
+        let profile: [f32; AZIMUTHS] = std::array::from_fn(|azimuth| columns[azimuth][best_ring(azimuth)]);
+        // Diffuse sound lifts whole rings, so a peak is measured against the ring that is highest on average.
+        let ring_mean = |ring: usize| columns.iter().map(|column| column[ring]).sum::<f32>() / AZIMUTHS as f32;
+        let floor = (0..rings).map(ring_mean).fold(f32::MIN, f32::max);
+        let highest = profile.iter().fold(floor, |a, &b| a.max(b)) - floor;
+
+        let mut candidates = ArrayVec::<_, AZIMUTHS>::new();
+        for top in tops(shape, |azimuth| profile[azimuth] - floor).filter(|top| top.height > Self::SIDE_LOBE * highest) {
+            let (ring, column) = (best_ring(top.index), &columns[top.index]);
+            let mut elevation = self.rings[ring];
+            if (1..rings.saturating_sub(1)).contains(&ring) {
+                let step = (self.rings[ring + 1] - self.rings[ring - 1]) / 2.0;
+                elevation += step * vertex(column[ring - 1], column[ring], column[ring + 1]).0;
+            }
+            let power = (top.height / Self::HALF_SCORE).powi(2);
+            candidates.push(top.peak(shape, elevation, power / (1.0 + power)));
+        }
+        strongest(&mut candidates, Self::SAME_SOURCE_DEG)
+    }
+}
+
+/// A local maximum around the circle of azimuths.
+struct Top {
+    index: usize,
+    /// In radians, between the grid's points.
+    azimuth: f32,
+    height: f32,
+}
+
+impl Top {
+    fn peak(&self, shape: Shape, elevation: f32, score: f32) -> Peak {
+        let elevation = elevation.clamp(-TAU / 4.0, TAU / 4.0);
+        let toward = match shape {
+            Shape::Line => Vec3::new(self.azimuth.cos(), self.azimuth.sin().abs(), 0.0),
+            Shape::Flat => unit_vector(self.azimuth, elevation.max(0.0)),
+            Shape::Solid => unit_vector(self.azimuth, elevation),
+        };
+        Peak { toward, score }
+    }
+}
+
+/// A line hears both its sides alike, so there the two halves of the circle are averaged.
+fn tops(shape: Shape, height: impl Fn(usize) -> f32) -> impl Iterator<Item = Top> {
+    let at = move |index: usize| match shape {
+        Shape::Line => (height(index % AZIMUTHS) + height((2 * AZIMUTHS - index) % AZIMUTHS)) / 2.0,
+        _ => height(index % AZIMUTHS),
+    };
+    let count = if shape == Shape::Line { AZIMUTHS / 2 + 1 } else { AZIMUTHS };
+    (0..count).filter_map(move |index| {
+        let (before, here, after) = (at(index + AZIMUTHS - 1), at(index), at(index + 1));
+        (here > before && here >= after).then(|| {
+            let (offset, height) = vertex(before, here, after);
+            Top { index, azimuth: (index as f32 + offset) * TAU / AZIMUTHS as f32, height }
+        })
+    })
+}
+
+/// Offset and height of the top of the parabola through three points, the middle one highest.
+fn vertex(before: f32, here: f32, after: f32) -> (f32, f32) {
+    let offset = 0.5 * (after - before) / (2.0 * here - before - after).max(1e-12);
+    (offset, here + 0.25 * (after - before) * offset)
+}
+
+fn strongest(candidates: &mut [Peak], same_source_deg: f32) -> Peaks {
+    candidates.sort_unstable_by(|a, b| b.score.total_cmp(&a.score));
+    let near = same_source_deg.to_radians().cos();
+    let mut peaks = Peaks::new();
+    for &candidate in candidates.iter().filter(|peak| peak.score >= FAINTEST && peak.toward.is_finite()) {
+        if !peaks.is_full() && peaks.iter().all(|peak| peak.toward.dot(candidate.toward) < near) {
+            peaks.push(candidate);
+        }
+    }
+    peaks
+}

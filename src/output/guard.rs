@@ -1,0 +1,46 @@
+//! Refuses outputs that would destroy an input or each other, before any is touched.
+
+use std::path::{Path, PathBuf};
+
+use std::os::unix::fs::MetadataExt;
+
+use crate::error::{Result, refuse};
+
+/// What makes two paths the same file, through any link, whether or not it exists yet.
+#[derive(PartialEq)]
+enum Identity {
+    Stdout,
+    Existing { device: u64, inode: u64 },
+    New(PathBuf),
+}
+
+fn identify(path: &Path) -> Option<Identity> {
+    match std::fs::metadata(path) {
+        // Any number of outputs can go to a terminal or to /dev/null.
+        Ok(file) => file.is_file().then(|| Identity::Existing { device: file.dev(), inode: file.ino() }),
+        Err(_) => {
+            let path = std::path::absolute(path).ok()?;
+            Some(Identity::New(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
+        }
+    }
+}
+
+/// `outputs` pairs each path with its flag. `-` is standard input or standard output.
+pub(crate) fn check_outputs(inputs: &[&Path], outputs: &[(&str, &Path)]) -> Result<()> {
+    let standard = Path::new("-");
+    let inputs = inputs.iter().map(|&path| identify(if path == standard { Path::new("/dev/stdin") } else { path }));
+    let inputs: Vec<Identity> = inputs.flatten().collect();
+    let mut earlier: Vec<(&str, Identity)> = Vec::new();
+    for &(flag, path) in outputs {
+        let identity = if path == standard { Some(Identity::Stdout) } else { identify(path) };
+        let Some(identity) = identity else { continue };
+        if inputs.contains(&identity) {
+            refuse!("{flag} {} is also an input, and would be overwritten; choose another name", path.display());
+        }
+        if let Some((other, _)) = earlier.iter().find(|(_, earlier)| *earlier == identity) {
+            refuse!("{other} and {flag} both go to {}; give each its own", path.display());
+        }
+        earlier.push((flag, identity));
+    }
+    Ok(())
+}
