@@ -24,7 +24,9 @@ def main() -> None:
 
     program = ctypes.c_void_p()
     texts, names = strings(list(sources.values())), strings(list(sources))
-    nvrtc.nvrtcCreateProgram(ctypes.byref(program), b'#include "pinna.cu"', b"pinna", len(sources), texts, names)
+    nvrtc.nvrtcCreateProgram(
+        ctypes.byref(program), b'#include "pinna.cu"', b"pinna", len(sources), texts, names
+    )
 
     def fetch(what: str) -> str:
         size = ctypes.c_size_t()

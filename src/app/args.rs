@@ -90,7 +90,13 @@ pub(super) struct RunArgs {
 impl RunArgs {
     pub fn options(&self, batch_hops: usize) -> Result<Options> {
         let model = self.model.as_ref().map_or_else(|| Ok(Model::default()), Model::load)?;
-        Ok(Options { backend: self.backend, estimator: self.estimator, model, threshold: self.threshold, batch_hops })
+        Ok(Options {
+            backend: self.backend,
+            estimator: self.estimator,
+            model,
+            threshold: self.threshold,
+            batch_hops,
+        })
     }
 
     /// Each file that the run writes, with its flag.

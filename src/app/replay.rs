@@ -30,17 +30,23 @@ pub(super) fn demo(args: &RunArgs) -> Result<()> {
 
 fn run(mut recording: Recording, array: &Array, args: &RunArgs, paced: bool) -> Result<()> {
     let (format, options) = (recording.format, args.options(if paced { 1 } else { BATCH_HOPS })?);
-    let mut locator = Locator::new(array, format.rate_hz, format.channels, &options).map_err(|error| match error {
-        Error::Gpu(cause) => Error::Gpu(format!("{cause}; use --backend auto or cpu to run without a GPU")),
-        other => other,
-    })?;
+    let mut locator =
+        Locator::new(array, format.rate_hz, format.channels, &options).map_err(|error| match error {
+            Error::Gpu(cause) => {
+                Error::Gpu(format!("{cause}; use --backend auto or cpu to run without a GPU"))
+            }
+            other => other,
+        })?;
     match (locator.backend(), locator.gpu_failure()) {
         (Backend::Cuda, _) => say(format_args!("Running on CUDA ({}).", locator.device())),
-        (_, Some(failure)) => say(format_args!("Running on the CPU ({}), since {failure}.", locator.device())),
+        (_, Some(failure)) => {
+            say(format_args!("Running on the CPU ({}), since {failure}.", locator.device()))
+        }
         _ => say(format_args!("Running on the CPU ({}).", locator.device())),
     }
     let mut log = args.log.as_deref().map(Log::create).transpose()?;
-    log.iter_mut().for_each(|log| log.event(0.0, &Event::start(&recording.name, format, array, &options, &locator)));
+    log.iter_mut()
+        .for_each(|log| log.event(0.0, &Event::start(&recording.name, format, array, &options, &locator)));
 
     let log_on_screen = args.log.as_deref() == Some(Path::new("-")) && std::io::stdout().is_terminal();
     let status = StatusLine::new(recording.len.map(|len| format.seconds(len)), log_on_screen);

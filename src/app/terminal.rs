@@ -36,7 +36,11 @@ impl StatusLine {
     pub fn new(duration_s: Option<f64>, hidden: bool) -> Self {
         let template = if duration_s.is_some() { "{bar:24} {wide_msg}" } else { "{wide_msg}" };
         let style = ProgressStyle::with_template(template).expect("the templates are valid");
-        let bar = if hidden { ProgressBar::hidden() } else { ProgressBar::new((duration_s.unwrap_or(0.0) * 1e3) as u64) };
+        let bar = if hidden {
+            ProgressBar::hidden()
+        } else {
+            ProgressBar::new((duration_s.unwrap_or(0.0) * 1e3) as u64)
+        };
         Self(bar.with_style(style))
     }
 

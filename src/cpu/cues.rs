@@ -41,7 +41,13 @@ pub(super) struct Cues {
 }
 
 impl Cues {
-    pub fn next(&mut self, plan: &Plan, spectra: &[[Complex32; BINS]], sounding: f32, maps: &BankMaps) -> [[f32; CUES]; BANKS] {
+    pub fn next(
+        &mut self,
+        plan: &Plan,
+        spectra: &[[Complex32; BINS]],
+        sounding: f32,
+        maps: &BankMaps,
+    ) -> [[f32; CUES]; BANKS] {
         let mut bin_powers = [0.0; BINS];
         for spectrum in spectra {
             for (power, bin) in bin_powers.iter_mut().zip(spectrum) {
@@ -57,7 +63,8 @@ impl Cues {
             let audible = f32::from(powers[bank] > SILENT_POWER);
             let level = powers[bank].max(SILENT_POWER).ln();
             let onsets: [f32; 3] = std::array::from_fn(|span| {
-                ((level - history.levels[span].next(level, audible, LEVEL_KEEPS[span])) / 2.0).clamp(-4.0, 4.0)
+                ((level - history.levels[span].next(level, audible, LEVEL_KEEPS[span])) / 2.0)
+                    .clamp(-4.0, 4.0)
             });
             let [size, frequency, is_line] = plan.fixed_cues[bank];
             [

@@ -36,7 +36,9 @@ impl CpuFilterBank {
     pub fn new(plan: &GccPlan) -> Self {
         let tile = |first_lag: usize, bin| {
             let part = |part: usize| {
-                std::array::from_fn(|half| std::array::from_fn(|lane| plan.phasor(bin, first_lag + half * LANES + lane)[part]))
+                std::array::from_fn(|half| {
+                    std::array::from_fn(|lane| plan.phasor(bin, first_lag + half * LANES + lane)[part])
+                })
             };
             Phasors { cos: part(0), sin: part(1) }
         };
@@ -53,7 +55,12 @@ impl CpuFilterBank {
 
     /// Correlates three cross-power spectra, and hands `store` each row, bank, lag index and value.
     /// Index 0 is the lag `-reach`.
-    pub fn correlate(&mut self, cross: [&[Complex32]; ROWS], reach: usize, store: impl FnMut(usize, usize, usize, f32)) {
+    pub fn correlate(
+        &mut self,
+        cross: [&[Complex32]; ROWS],
+        reach: usize,
+        store: impl FnMut(usize, usize, usize, f32),
+    ) {
         for ((cross, real), imaginary) in cross.into_iter().zip(&mut self.real).zip(&mut self.imaginary) {
             dispatch!(self.level, simd => whiten(simd, cross, self.eps, real, imaginary));
         }
@@ -82,7 +89,12 @@ fn whiten<S: Simd>(_: S, cross: &[Complex32], eps: f32, real: &mut [f32], imagin
 }
 
 #[simd]
-fn sum_banks<S: Simd>(simd: S, filter: &CpuFilterBank, reach: usize, mut store: impl FnMut(usize, usize, usize, f32)) {
+fn sum_banks<S: Simd>(
+    simd: S,
+    filter: &CpuFilterBank,
+    reach: usize,
+    mut store: impl FnMut(usize, usize, usize, f32),
+) {
     for (first_lag, phasors) in (0..=reach).step_by(TILE).zip(filter.phasors.chunks(filter.banks.bins)) {
         for (bank, (first_bin, weights)) in filter.banks.iter().enumerate() {
             let bins = weights.len();
@@ -92,7 +104,9 @@ fn sum_banks<S: Simd>(simd: S, filter: &CpuFilterBank, reach: usize, mut store: 
 
             let (mut even, mut odd) = ([[zero(simd); 2]; ROWS], [[zero(simd); 2]; ROWS]);
             for bin in 0..bins {
-                for (sums, parts, waves) in [(&mut even, real, &phasors[bin].cos), (&mut odd, imaginary, &phasors[bin].sin)] {
+                for (sums, parts, waves) in
+                    [(&mut even, real, &phasors[bin].cos), (&mut odd, imaginary, &phasors[bin].sin)]
+                {
                     let waves = [load(simd, &waves[0]) * weights[bin], load(simd, &waves[1]) * weights[bin]];
                     for row in 0..ROWS {
                         for half in 0..2 {

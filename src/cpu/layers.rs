@@ -35,7 +35,8 @@ impl Stack {
 
     fn new(layers: &[Layer], positions: usize, circular: bool) -> Self {
         let largest = |size: &dyn Fn(&Layer) -> usize| vec![0.0; layers.iter().map(size).max().unwrap_or(0)];
-        let memory = |layer: &Layer| vec![0.0; if layer.role == Role::Memory { positions * layer.inputs } else { 0 }];
+        let memory =
+            |layer: &Layer| vec![0.0; if layer.role == Role::Memory { positions * layer.inputs } else { 0 }];
         Self {
             memories: layers.iter().map(memory).collect(),
             signal: largest(&|layer| positions * layer.outputs),
@@ -64,7 +65,9 @@ fn run<S: Simd>(simd: S, stack: &mut Stack, input: &[f32]) -> usize {
         convolve(simd, layer, padded, &mut convolved[..len]);
         match layer.role {
             Role::Plain | Role::Head => std::mem::swap(signal, convolved),
-            Role::Residual => signal.iter_mut().zip(&convolved[..len]).for_each(|(signal, change)| *signal += change),
+            Role::Residual => {
+                signal.iter_mut().zip(&convolved[..len]).for_each(|(signal, change)| *signal += change)
+            }
             Role::Memory => remember(simd, layer.inputs, &convolved[..len], memory, signal),
         }
     }
@@ -101,7 +104,13 @@ fn convolve<S: Simd>(simd: S, layer: &Layer, padded: &[f32], out: &mut [f32]) {
 
 /// Computes `WIDE` vectors of outputs from the `first` on, at every position. Returns `WIDE`.
 #[inline(always)]
-fn columns<S: Simd, const WIDE: usize>(simd: S, layer: &Layer, first: usize, padded: &[f32], out: &mut [f32]) -> usize {
+fn columns<S: Simd, const WIDE: usize>(
+    simd: S,
+    layer: &Layer,
+    first: usize,
+    padded: &[f32],
+    out: &mut [f32],
+) -> usize {
     let (inputs, vectors) = (layer.inputs, layer.outputs / LANES);
     let (weights, bias): (&[Lanes], &[Lanes]) = (layer.weights.as_chunks().0, layer.bias.as_chunks().0);
     for (tile, out) in out.as_chunks_mut().0.chunks_exact_mut(ROWS * vectors).enumerate() {
@@ -131,7 +140,8 @@ fn columns<S: Simd, const WIDE: usize>(simd: S, layer: &Layer, first: usize, pad
 /// `gated` has, for each position, `width` values and then a gate for each.
 #[simd]
 fn remember<S: Simd>(simd: S, width: usize, gated: &[f32], memory: &mut [f32], signal: &mut [f32]) {
-    let rows = gated.chunks_exact(2 * width).zip(memory.chunks_exact_mut(width)).zip(signal.chunks_exact_mut(width));
+    let rows =
+        gated.chunks_exact(2 * width).zip(memory.chunks_exact_mut(width)).zip(signal.chunks_exact_mut(width));
     for ((gated, memory), signal) in rows {
         let (values, gates) = gated.as_chunks().0.split_at(width / LANES);
         let kept = memory.as_chunks_mut().0.iter_mut().zip(signal.as_chunks_mut().0);

@@ -61,15 +61,21 @@ impl CpuEngine {
 
     fn hop(&mut self, hop: usize, spectra: &[[Complex32; BINS]], sounding: &[f32]) {
         let (plan, level) = (&self.plan, self.level);
-        let frames: [_; FRAMES_PER_HOP] = std::array::from_fn(|frame| &spectra[frame * plan.mics..][..plan.mics]);
+        let frames: [_; FRAMES_PER_HOP] =
+            std::array::from_fn(|frame| &spectra[frame * plan.mics..][..plan.mics]);
 
         for ((i, j), pair) in pairs(plan.mics).zip(&plan.gcc.pairs) {
             for (cross, frame) in self.cross.iter_mut().zip(frames) {
                 dispatch!(level, simd => filter_bank::cross_power(simd, &frame[i], &frame[j], cross));
             }
-            let mut out = self.correlations.each_mut().map(|all| &mut all[pair.offset as usize / BANKS..][..pair.lags()]);
+            let mut out = self
+                .correlations
+                .each_mut()
+                .map(|all| &mut all[pair.offset as usize / BANKS..][..pair.lags()]);
             let cross = self.cross.each_ref().map(|cross| &cross[..]);
-            self.filter_bank.correlate(cross, pair.reach as usize, |frame, bank, lag, value| out[frame][lag][bank] = value);
+            self.filter_bank.correlate(cross, pair.reach as usize, |frame, bank, lag, value| {
+                out[frame][lag][bank] = value
+            });
         }
 
         let mut gates = [[[0.0; 2 * HEADS]; BANKS]; FRAMES_PER_HOP];
@@ -97,7 +103,10 @@ impl Engine for CpuEngine {
             self.hop(hop, spectra, sounding);
         }
         let hops = batch.hops();
-        Ok(Answers { network: &self.network[..hops * AZIMUTHS * ANSWERS], srp: &self.srp[..hops * DIRECTIONS] })
+        Ok(Answers {
+            network: &self.network[..hops * AZIMUTHS * ANSWERS],
+            srp: &self.srp[..hops * DIRECTIONS],
+        })
     }
 
     fn device(&self) -> &str {

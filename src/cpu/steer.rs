@@ -29,7 +29,8 @@ pub(super) struct Steering {
 
 impl Steering {
     pub fn new(plan: &Plan) -> Self {
-        let runs = plan.gcc.pairs.chunks(PAIRS_AT_ONCE).zip(plan.lag_places.chunks(PAIRS_AT_ONCE * DIRECTIONS));
+        let runs =
+            plan.gcc.pairs.chunks(PAIRS_AT_ONCE).zip(plan.lag_places.chunks(PAIRS_AT_ONCE * DIRECTIONS));
         let taps = runs.map(|(pairs, places)| {
             let of_direction = |direction| {
                 pairs.iter().zip(places.chunks(DIRECTIONS)).map(move |(pair, places): (_, &[f32])| {
@@ -60,7 +61,13 @@ impl BankMaps {
 }
 
 #[simd]
-pub(super) fn steer<S: Simd>(simd: S, steering: &Steering, correlations: &[PerBank], sounding: f32, maps: &mut BankMaps) {
+pub(super) fn steer<S: Simd>(
+    simd: S,
+    steering: &Steering,
+    correlations: &[PerBank],
+    sounding: f32,
+    maps: &mut BankMaps,
+) {
     maps.shapes.fill([0.0; BANKS]);
     for taps in &steering.taps {
         for (shape, taps) in maps.shapes.iter_mut().zip(taps.chunks_exact(taps.len() / DIRECTIONS)) {
@@ -69,7 +76,8 @@ pub(super) fn steer<S: Simd>(simd: S, steering: &Steering, correlations: &[PerBa
                 let lags = &correlations[tap.below as usize..][..2];
                 let (below, above) = (load_banks(simd, &lags[0]), load_banks(simd, &lags[1]));
                 for part in 0..VECTORS {
-                    sums[part] = above[part].mul_add(tap.fraction, below[part].mul_add(1.0 - tap.fraction, sums[part]));
+                    sums[part] = above[part]
+                        .mul_add(tap.fraction, below[part].mul_add(1.0 - tap.fraction, sums[part]));
                 }
             }
             store_banks(sums, shape);

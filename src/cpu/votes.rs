@@ -32,10 +32,13 @@ pub(super) fn vote<S: Simd>(
             for head in 0..HEADS {
                 weights[frame][part][head] = sigmoid(Vector::from_fn(simd, |lane| gates[lane][head])) * share;
                 // 3·tanh(x/3), which bounds the logarithm, from a sigmoid.
-                let bounded = sigmoid(Vector::from_fn(simd, |lane| gates[lane][HEADS + head]) * (2.0 / 3.0)) * 6.0 - 3.0;
+                let bounded = sigmoid(Vector::from_fn(simd, |lane| gates[lane][HEADS + head]) * (2.0 / 3.0))
+                    * 6.0
+                    - 3.0;
                 sharpness[frame][part][head] = exp(bounded + 1.2 * (head as f32 - 1.0));
             }
-            to_srp[frame][part] = load_banks(simd, &maps[frame].contrast)[part] * load_banks(simd, srp_weights)[part] * share;
+            to_srp[frame][part] =
+                load_banks(simd, &maps[frame].contrast)[part] * load_banks(simd, srp_weights)[part] * share;
         }
     }
 
@@ -48,7 +51,8 @@ pub(super) fn vote<S: Simd>(
                 power = shape.mul_add(to_srp[frame][part], power);
                 sums[0][part] = shape.mul_add(weights[0], sums[0][part]);
                 for head in 1..HEADS {
-                    sums[head][part] = exp(sharpness[head] * (shape - 1.0)).mul_add(weights[head], sums[head][part]);
+                    sums[head][part] =
+                        exp(sharpness[head] * (shape - 1.0)).mul_add(weights[head], sums[head][part]);
                 }
             }
         }

@@ -54,7 +54,8 @@ impl Gpu {
         if !unsafe { sys::is_culib_present() } {
             return Err(Error::Gpu("no NVIDIA driver is installed (libcuda.so.1 was not found)".into()));
         }
-        result::init().map_err(|DriverError(code)| Error::Gpu(format!("the NVIDIA driver finds no GPU ({code:?})")))?;
+        result::init()
+            .map_err(|DriverError(code)| Error::Gpu(format!("the NVIDIA driver finds no GPU ({code:?})")))?;
         let device = result::device::get(0).during("looking for a device")?;
         let mut gpu = Self {
             name: result::device::get_name(device).during("reading its name")?,
@@ -68,13 +69,16 @@ impl Gpu {
             functions: Vec::new(),
         };
         let _current = gpu.enter()?;
-        gpu.stream = result::stream::create(result::stream::StreamKind::NonBlocking).during("making a stream")?;
+        gpu.stream =
+            result::stream::create(result::stream::StreamKind::NonBlocking).during("making a stream")?;
         // A blocking event lets the thread sleep without touching the context's flags, which
         // belong to the host program.
-        gpu.finished = result::event::create(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC).during("making an event")?;
+        gpu.finished =
+            result::event::create(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC).during("making an event")?;
         let ptx = CString::new(PTX).unwrap_or_default();
         // SAFETY: `ptx` is text that ends in a zero byte.
-        gpu.module = unsafe { result::module::load_data(ptx.as_ptr().cast()) }.during("loading the kernels")?;
+        gpu.module =
+            unsafe { result::module::load_data(ptx.as_ptr().cast()) }.during("loading the kernels")?;
         for kernel in Kernel::ALL {
             gpu.functions.push(read_function(gpu.module, kernel).during("looking up a kernel")?);
         }
@@ -157,8 +161,10 @@ impl Queue<'_> {
         let (function, stream) = (self.gpu.functions[kernel as usize].0, self.gpu.stream);
         // SAFETY: the driver copies the arguments before it returns. They reach memory only through
         // spans of live buffers, whose lengths the kernels check.
-        unsafe { result::launch_kernel(function, grid.into(), (threads, 1, 1), shared_bytes, stream, &mut pointers) }
-            .during(kernel.doing())
+        unsafe {
+            result::launch_kernel(function, grid.into(), (threads, 1, 1), shared_bytes, stream, &mut pointers)
+        }
+        .during(kernel.doing())
     }
 
     /// Sleeps until the work is done. `doing` names all of it, since a fault surfaces only here.
@@ -185,7 +191,8 @@ impl Drop for Queue<'_> {
 
 fn read_limits(device: sys::CUdevice) -> Result<Limits, DriverError> {
     // SAFETY: `device` came from the driver, and CUDA 10.2 knows all these attributes.
-    let read = |attribute| unsafe { result::device::get_attribute(device, attribute) }.map(|value| value as u32);
+    let read =
+        |attribute| unsafe { result::device::get_attribute(device, attribute) }.map(|value| value as u32);
     Ok(Limits {
         multiprocessors: read(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         threads_per_block: read(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
@@ -201,9 +208,12 @@ fn read_limits(device: sys::CUdevice) -> Result<Limits, DriverError> {
 
 fn read_function(module: sys::CUmodule, kernel: Kernel) -> Result<(sys::CUfunction, Footprint), DriverError> {
     // SAFETY: `module` is loaded.
-    let function = unsafe { result::module::get_function(module, CString::new(kernel.name()).unwrap_or_default()) }?;
-    // SAFETY: `function` belongs to it.
-    let read = |attribute| unsafe { result::function::get_function_attribute(function, attribute) }.map(|value| value as u32);
+    let function =
+        unsafe { result::module::get_function(module, CString::new(kernel.name()).unwrap_or_default()) }?;
+    let read = |attribute| {
+        // SAFETY: `function` belongs to it.
+        unsafe { result::function::get_function_attribute(function, attribute) }.map(|value| value as u32)
+    };
     let footprint = Footprint {
         registers: read(Function::CU_FUNC_ATTRIBUTE_NUM_REGS)?,
         shared_bytes: read(Function::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,

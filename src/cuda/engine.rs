@@ -175,7 +175,8 @@ impl Engine for CudaEngine {
     }
 
     fn run(&mut self, batch: &Batch) -> Result<Answers<'_>> {
-        let (hops, sounding, spectra) = (batch.hops(), batch.sounding(), bytemuck::cast_slice(batch.spectra()));
+        let (hops, sounding, spectra) =
+            (batch.hops(), batch.sounding(), bytemuck::cast_slice(batch.spectra()));
         let host = self.input.host_mut();
         host[..sounding.len()].copy_from_slice(sounding);
         host[self.spectra_at..][..spectra.len()].copy_from_slice(spectra);

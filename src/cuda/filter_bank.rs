@@ -14,7 +14,8 @@ use crate::gcc::{GccPlan, PairLags};
 /// Lags that one block computes.
 const LAG_TILE: usize = 2 * WARP as usize;
 /// The kernel's forms, with the rows that a block of each owns.
-const FORMS: [(Kernel, usize); 3] = [(Kernel::FilterBank8, 8), (Kernel::FilterBank4, 4), (Kernel::FilterBank1, 1)];
+const FORMS: [(Kernel, usize); 3] =
+    [(Kernel::FilterBank8, 8), (Kernel::FilterBank4, 4), (Kernel::FilterBank1, 1)];
 
 /// As `FilterBank` in filter_bank.cu.
 #[repr(C)]
@@ -59,14 +60,18 @@ impl FilterBankStage {
 
         // The form that shares most, as long as it leaves each multiprocessor two blocks.
         let multiprocessors = gpu.limits.multiprocessors as usize;
-        let blocks = |rows: usize| (max_frames * plan.pairs.len()).div_ceil(rows) * plan.banks.len() * lag_tiles;
+        let blocks =
+            |rows: usize| (max_frames * plan.pairs.len()).div_ceil(rows) * plan.banks.len() * lag_tiles;
         let (kernel, rows_per_block) =
             FORMS.into_iter().find(|&(_, rows)| blocks(rows) >= 2 * multiprocessors).unwrap_or(FORMS[2]);
         // Long banks are shared out among warps, until the multiprocessors are full.
         let longest = plan.banks.spans.iter().map(|bank| bank.bins as usize).max().unwrap_or(0);
         let spare = 48 * multiprocessors / blocks(rows_per_block).max(1);
         let warps = if longest <= 2 * WARP as usize { 1 } else { (longest / 16).min(spare).clamp(1, 16) };
-        let wish = Wish { shared_bytes: [0, 16 * rows_per_block as u32], ..Wish::threads(kernel, WARP << warps.ilog2()) };
+        let wish = Wish {
+            shared_bytes: [0, 16 * rows_per_block as u32],
+            ..Wish::threads(kernel, WARP << warps.ilog2())
+        };
 
         Ok(Self {
             banks: Buffer::of(gpu, &plan.banks.spans)?,
@@ -82,7 +87,14 @@ impl FilterBankStage {
     }
 
     /// `cross` is `[frame][pair][bin]` of [`Complex32`], and `out` becomes `[frame][pair][bank][lag]`.
-    pub fn launch(&self, queue: &Queue, results: &Results, frames: usize, cross: &Buffer, out: Span) -> Result<()> {
+    pub fn launch(
+        &self,
+        queue: &Queue,
+        results: &Results,
+        frames: usize,
+        cross: &Buffer,
+        out: Span,
+    ) -> Result<()> {
         let plan = &self.plan;
         let rows = frames * plan.pairs.len();
         let job = Job {
@@ -97,7 +109,8 @@ impl FilterBankStage {
             frame_len: plan.frame_len as u32,
             eps: plan.eps,
         };
-        let launch = self.block.over([rows.div_ceil(self.rows_per_block), plan.banks.len(), self.lag_tiles])?;
+        let launch =
+            self.block.over([rows.div_ceil(self.rows_per_block), plan.banks.len(), self.lag_tiles])?;
         queue.launch(launch, [&results.alarm(self.kernel), &job])
     }
 }
@@ -125,7 +138,8 @@ mod tests {
         let gpu = Gpu::open().unwrap();
         for case in cases() {
             // Planning for more frames than there are reaches every form and block size.
-            let errors = [1, 4, 20, 100, 10_000].map(|more| case.check(&run(&gpu, &case, more * case.frames, 0).unwrap()));
+            let errors = [1, 4, 20, 100, 10_000]
+                .map(|more| case.check(&run(&gpu, &case, more * case.frames, 0).unwrap()));
             println!("{}: worst error {:.1e}", case.name, errors.into_iter().fold(0.0, f64::max));
         }
     }

@@ -51,7 +51,13 @@ pub(super) struct Stack {
 
 impl Stack {
     /// An item is what has `positions` positions: a frame of the gate, or a hop of the trunk.
-    pub fn new(gpu: &Arc<Gpu>, layers: &[Layer], positions: usize, circular: bool, max_items: usize) -> Result<Self> {
+    pub fn new(
+        gpu: &Arc<Gpu>,
+        layers: &[Layer],
+        positions: usize,
+        circular: bool,
+        max_items: usize,
+    ) -> Result<Self> {
         let block = |wish: Wish| gpu.limits.block(wish, gpu.footprint(wish.kernel));
         let load = |layer: &Layer| {
             let wish = Wish {
@@ -63,7 +69,9 @@ impl Stack {
                 weights: Buffer::of(gpu, &layer.weights)?,
                 bias: Buffer::of(gpu, &layer.bias)?,
                 block: block(wish)?,
-                memory: (layer.role == Role::Memory).then(|| Buffer::new(gpu, positions * layer.inputs)).transpose()?,
+                memory: (layer.role == Role::Memory)
+                    .then(|| Buffer::new(gpu, positions * layer.inputs))
+                    .transpose()?,
                 layer: layer.clone(),
             })
         };
@@ -77,11 +85,19 @@ impl Stack {
         })
     }
 
-    pub fn launch(&self, queue: &Queue, results: &Results, items: usize, input: Span, output: Span) -> Result<()> {
+    pub fn launch(
+        &self,
+        queue: &Queue,
+        results: &Results,
+        items: usize,
+        input: Span,
+        output: Span,
+    ) -> Result<()> {
         let (mut signal, mut free) = (input, 0);
         for LoadedLayer { layer, weights, bias, block, memory } in &self.layers {
             let words = items * self.positions * layer.outputs;
-            let out = if layer.role == Role::Head { output } else { self.signals[free].part::<f32>(0, words) };
+            let out =
+                if layer.role == Role::Head { output } else { self.signals[free].part::<f32>(0, words) };
             let convolution = Convolution {
                 input: signal,
                 weights: weights.span::<f32>(),
@@ -96,10 +112,14 @@ impl Stack {
                 rectify: (layer.role != Role::Plain).into(),
                 residual: (layer.role == Role::Residual).into(),
             };
-            queue.launch(block.over([self.positions / TILE, items, 1])?, [&results.alarm(Kernel::Convolve), &convolution])?;
+            queue.launch(
+                block.over([self.positions / TILE, items, 1])?,
+                [&results.alarm(Kernel::Convolve), &convolution],
+            )?;
             if let Some(memory) = memory {
                 let launch = self.remember.covering(self.positions * layer.inputs, items.min(1))?;
-                let (alarm, width, hops) = (results.alarm(Kernel::Remember), layer.inputs as u32, items as u32);
+                let (alarm, width, hops) =
+                    (results.alarm(Kernel::Remember), layer.inputs as u32, items as u32);
                 queue.launch(launch, [&alarm, &out, &width, &hops, &memory.span::<f32>(), &signal])?;
             } else {
                 (signal, free) = (out, 1 - free);

@@ -33,7 +33,10 @@ impl Buffer {
     pub fn new(gpu: &Arc<Gpu>, words: usize) -> Result<Self> {
         // The kernels index with 32 bits, and this leaves room for their arithmetic.
         if words > 1 << 30 {
-            return Err(Error::Gpu(format!("a buffer of {} MB is more than the kernels can index", words >> 18)));
+            return Err(Error::Gpu(format!(
+                "a buffer of {} MB is more than the kernels can index",
+                words >> 18
+            )));
         }
         let queue = gpu.queue()?;
         let bytes = 4 * words.max(1);
@@ -51,7 +54,8 @@ impl Buffer {
         let buffer = Self::new(gpu, words.len())?;
         let queue = gpu.queue()?;
         // SAFETY: the buffer is as long as `words`, which outlives the copy: the queue waits for it.
-        unsafe { result::memcpy_htod_async(buffer.address, words, gpu.stream) }.during("uploading a table")?;
+        unsafe { result::memcpy_htod_async(buffer.address, words, gpu.stream) }
+            .during("uploading a table")?;
         queue.wait("uploading a table")?;
         Ok(buffer)
     }
@@ -64,7 +68,11 @@ impl Buffer {
     /// `words` words from word `first`, which must suit the alignment of a CUDA vector like `T`.
     pub fn part<T>(&self, first: usize, words: usize) -> Span<'_> {
         assert!(first + words <= self.words && (4 * first).is_multiple_of(size_of::<T>()));
-        Span { address: self.address + 4 * first as u64, len: (4 * words / size_of::<T>()) as u32, buffer: PhantomData }
+        Span {
+            address: self.address + 4 * first as u64,
+            len: (4 * words / size_of::<T>()) as u32,
+            buffer: PhantomData,
+        }
     }
 }
 
@@ -91,7 +99,9 @@ impl Mirror {
         let device = Buffer::new(gpu, words)?;
         let _current = gpu.enter()?;
         // SAFETY: the context is current, and `drop` frees the memory.
-        let host = unsafe { result::malloc_host(4 * words.max(1), 0) }.during("allocating pinned memory")?.cast::<f32>();
+        let host = unsafe { result::malloc_host(4 * words.max(1), 0) }
+            .during("allocating pinned memory")?
+            .cast::<f32>();
         // SAFETY: that many words were just allocated.
         unsafe { host.write_bytes(0, words) };
         Ok(Self { device, host })
@@ -113,18 +123,22 @@ impl Mirror {
     pub fn upload<'queue>(&'queue self, queue: &Queue<'queue>, words: usize) -> Result<()> {
         assert!(words <= self.device.words);
         // SAFETY: both sides are that long, and outlive the queue, which waits for the copy.
-        unsafe { sys::cuMemcpyHtoDAsync_v2(self.device.address, self.host.cast(), 4 * words, queue.gpu.stream) }
-            .result()
-            .during("taking its input")
+        unsafe {
+            sys::cuMemcpyHtoDAsync_v2(self.device.address, self.host.cast(), 4 * words, queue.gpu.stream)
+        }
+        .result()
+        .during("taking its input")
     }
 
     /// Queues a copy of the first `words` words to the host.
     pub fn download<'queue>(&'queue self, queue: &Queue<'queue>, words: usize) -> Result<()> {
         assert!(words <= self.device.words);
         // SAFETY: as in `upload`.
-        unsafe { sys::cuMemcpyDtoHAsync_v2(self.host.cast(), self.device.address, 4 * words, queue.gpu.stream) }
-            .result()
-            .during("returning its results")
+        unsafe {
+            sys::cuMemcpyDtoHAsync_v2(self.host.cast(), self.device.address, 4 * words, queue.gpu.stream)
+        }
+        .result()
+        .during("returning its results")
     }
 }
 

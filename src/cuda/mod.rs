@@ -29,8 +29,10 @@ mod tests {
     #[test]
     fn the_ptx_was_made_from_these_sources() {
         let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels");
-        let mut paths: Vec<_> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == "cu" || extension == "cuh"));
+        let mut paths: Vec<_> =
+            std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+        paths
+            .retain(|path| path.extension().is_some_and(|extension| extension == "cu" || extension == "cuh"));
         paths.sort();
         let sources: Vec<u8> = paths.iter().flat_map(|path| std::fs::read(path).unwrap()).collect();
         let stamp = format!("CRC-32 {:08x}", crc32fast::hash(&sources));

@@ -126,9 +126,13 @@ impl Limits {
                 && footprint.shared_bytes + per_block + per_thread * threads <= self.shared_bytes_per_block
         };
         let sizes = std::iter::successors(Some(wish.threads), |threads| Some(threads / 2));
-        let threads = sizes.take_while(|&threads| threads >= wish.least_threads).find(fits).ok_or_else(|| {
-            Error::Gpu(format!("the GPU has too few registers or too little shared memory for {}", kernel.doing()))
-        })?;
+        let threads =
+            sizes.take_while(|&threads| threads >= wish.least_threads).find(fits).ok_or_else(|| {
+                Error::Gpu(format!(
+                    "the GPU has too few registers or too little shared memory for {}",
+                    kernel.doing()
+                ))
+            })?;
         Ok(Block { kernel, threads, shared_bytes: per_block + per_thread * threads, max_grid: self.grid })
     }
 }
@@ -137,7 +141,10 @@ impl Block {
     pub fn over(self, grid: [usize; 3]) -> Result<Launch> {
         let Self { kernel, threads, shared_bytes, max_grid } = self;
         if grid.iter().zip(max_grid).any(|(&blocks, most)| blocks > most as usize) {
-            return Err(Error::Gpu(format!("{} needs {grid:?} blocks, and the GPU allows {max_grid:?}", kernel.doing())));
+            return Err(Error::Gpu(format!(
+                "{} needs {grid:?} blocks, and the GPU allows {max_grid:?}",
+                kernel.doing()
+            )));
         }
         Ok(Launch { kernel, grid: grid.map(|blocks| blocks as u32), threads, shared_bytes })
     }

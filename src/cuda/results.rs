@@ -46,7 +46,9 @@ impl Results {
             None => Ok(output),
             Some(stage) => {
                 let doing = Kernel::ALL.get(stage).map_or("working", |kernel| kernel.doing());
-                Err(Error::Gpu(format!("the GPU refused an index out of range while {doing}; please report this")))
+                Err(Error::Gpu(format!(
+                    "the GPU refused an index out of range while {doing}; please report this"
+                )))
             }
         }
     }

@@ -35,7 +35,11 @@ pub(crate) struct Batch {
 impl Batch {
     pub fn new(mics: usize, max_hops: usize) -> Self {
         let frames = max_hops * FRAMES_PER_HOP;
-        Self { mics, spectra: vec![Complex32::ZERO; frames * mics * BINS], sounding: Vec::with_capacity(frames) }
+        Self {
+            mics,
+            spectra: vec![Complex32::ZERO; frames * mics * BINS],
+            sounding: Vec::with_capacity(frames),
+        }
     }
 
     /// Adds a frame. `fill` writes its spectra and returns how many microphones sound.

@@ -30,7 +30,8 @@ impl Plan {
         let baselines_m: Vec<_> = pairs(mics.len()).map(|(i, j)| mics[i] - mics[j]).collect();
 
         let steps_per_m = RATE_HZ as f32 / array.speed_of_sound_m_s() / weights.lag_step;
-        let reaches = baselines_m.iter().map(|baseline| (baseline.length() * steps_per_m * 1.0001) as usize + 1);
+        let reaches =
+            baselines_m.iter().map(|baseline| (baseline.length() * steps_per_m * 1.0001) as usize + 1);
         let rings_deg = weights.rings_deg(shape);
         let toward = |direction: usize| {
             let azimuth = (direction / RINGS) as f32 * TAU / AZIMUTHS as f32;
@@ -40,7 +41,8 @@ impl Plan {
             (0..DIRECTIONS).map(move |direction| reach as f32 + baseline.dot(toward(direction)) * steps_per_m)
         });
 
-        let spacing_m = baselines_m.iter().map(|baseline| baseline.length()).sum::<f32>() / baselines_m.len() as f32;
+        let spacing_m =
+            baselines_m.iter().map(|baseline| baseline.length()).sum::<f32>() / baselines_m.len() as f32;
         let centres_hz: Vec<f32> = banks.sums(|bin| bin as f32 * RATE_HZ as f32 / FFT as f32).collect();
         let fixed_cues = std::array::from_fn(|bank| {
             let phase = TAU * centres_hz[bank] / array.speed_of_sound_m_s() * spacing_m;
@@ -52,7 +54,9 @@ impl Plan {
             mics: mics.len(),
             lag_places: lag_places.collect(),
             fixed_cues,
-            srp_weights: std::array::from_fn(|bank| banks.spans[bank].bins as f32 / banks.weights.len() as f32),
+            srp_weights: std::array::from_fn(|bank| {
+                banks.spans[bank].bins as f32 / banks.weights.len() as f32
+            }),
             gcc: GccPlan::new(FFT, banks, weights.lag_step.into(), 0.0, reaches),
         })
     }

@@ -39,7 +39,11 @@ impl FrontEnd {
             resampler: Resampler::new(rate_hz, channels, channel_map, FRAME_STEP)?,
             missing: FFT,
             transform: Transform::new(FFT),
-            first_empty_bin: if rate_hz < RATE_HZ { FFT / 2 * rate_hz as usize / RATE_HZ as usize } else { BINS },
+            first_empty_bin: if rate_hz < RATE_HZ {
+                FFT / 2 * rate_hz as usize / RATE_HZ as usize
+            } else {
+                BINS
+            },
         })
     }
 

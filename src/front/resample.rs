@@ -1,7 +1,9 @@
 //! Picks the microphones out of interleaved input and brings them to the model's rate.
 
 use rubato::audioadapter_buffers::direct::SequentialSliceOfVecs as Planar;
-use rubato::{Async, FixedAsync, Resampler as _, SincInterpolationParameters, SincInterpolationType, WindowFunction};
+use rubato::{
+    Async, FixedAsync, Resampler as _, SincInterpolationParameters, SincInterpolationType, WindowFunction,
+};
 
 use super::check_rate;
 use crate::error::{Error, Result};
@@ -33,9 +35,12 @@ impl Resampler {
     pub fn new(rate_hz: u32, channels: usize, channel_map: Vec<usize>, step: usize) -> Result<Self> {
         check_rate(rate_hz)?;
         let (mics, ratio) = (channel_map.len(), f64::from(RATE_HZ) / f64::from(rate_hz));
-        let filter = SincInterpolationParameters::new((TAPS / ratio.min(1.0)) as usize, WindowFunction::BlackmanHarris2)
-            .oversampling_factor(128)
-            .interpolation(SincInterpolationType::Linear);
+        let filter = SincInterpolationParameters::new(
+            (TAPS / ratio.min(1.0)) as usize,
+            WindowFunction::BlackmanHarris2,
+        )
+        .oversampling_factor(128)
+        .interpolation(SincInterpolationType::Linear);
         let sinc = (rate_hz != RATE_HZ)
             .then(|| Async::new_sinc(ratio, 1.0, &filter, step, mics, FixedAsync::Output))
             .transpose()

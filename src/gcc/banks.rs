@@ -28,7 +28,11 @@ impl Banks {
             let row = row.as_ref();
             let end = row.iter().rposition(|&weight| weight != 0.0).map_or(0, |last| last + 1);
             let first = row.iter().position(|&weight| weight != 0.0).unwrap_or(0);
-            spans.push(Bank { first_bin: first as u32, bins: (end - first) as u32, offset: weights.len() as u32 });
+            spans.push(Bank {
+                first_bin: first as u32,
+                bins: (end - first) as u32,
+                offset: weights.len() as u32,
+            });
             weights.extend(&row[first..end]);
         }
         Self { bins, spans, weights }
@@ -38,13 +42,16 @@ impl Banks {
     pub fn mel(fft: usize, rate_hz: u32, count: usize, low_hz: f32, high_hz: f32) -> Result<Self> {
         let nyquist_hz = rate_hz as f32 / 2.0;
         if !(0.0 <= low_hz && low_hz < high_hz && high_hz <= nyquist_hz) {
-            refuse!("the banks run from {low_hz} to {high_hz} Hz; they must rise, within 0 to {nyquist_hz} Hz");
+            refuse!(
+                "the banks run from {low_hz} to {high_hz} Hz; they must rise, within 0 to {nyquist_hz} Hz"
+            );
         }
         let mel = |hz: f64| (hz / 700.0).ln_1p();
         let (low, bins) = (mel(low_hz.into()), fft / 2 + 1);
         let spacing = (mel(high_hz.into()) - low) / (count + 1) as f64;
-        let places: Vec<f64> =
-            (0..bins).map(|bin| (mel(bin as f64 * f64::from(rate_hz) / fft as f64) - low) / spacing).collect();
+        let places: Vec<f64> = (0..bins)
+            .map(|bin| (mel(bin as f64 * f64::from(rate_hz) / fft as f64) - low) / spacing)
+            .collect();
         let triangle = |bank: usize| {
             // Rounding must not let a bin that lies right on a corner into the bank.
             let heights = places.iter().map(|place| 1.0 - (place - (bank + 1) as f64).abs());
@@ -68,14 +75,15 @@ impl Banks {
 
     /// Each bank's first bin and weights.
     pub fn iter(&self) -> impl Iterator<Item = (usize, &[f32])> {
-        self.spans
-            .iter()
-            .map(|bank| (bank.first_bin as usize, &self.weights[bank.offset as usize..][..bank.bins as usize]))
+        self.spans.iter().map(|bank| {
+            (bank.first_bin as usize, &self.weights[bank.offset as usize..][..bank.bins as usize])
+        })
     }
 
     /// Each bank's weighted sum of `value(bin)`.
     pub fn sums(&self, value: impl Fn(usize) -> f32) -> impl Iterator<Item = f32> {
-        self.iter().map(move |(first, weights)| weights.iter().zip(first..).map(|(w, bin)| w * value(bin)).sum())
+        self.iter()
+            .map(move |(first, weights)| weights.iter().zip(first..).map(|(w, bin)| w * value(bin)).sum())
     }
 }
 

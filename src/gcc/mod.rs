@@ -47,7 +47,13 @@ pub(crate) struct GccPlan {
 
 impl GccPlan {
     /// `reaches` gives each pair's largest lag in steps.
-    pub fn new(fft: usize, banks: Banks, lag_step: f64, eps: f32, reaches: impl Iterator<Item = usize>) -> Self {
+    pub fn new(
+        fft: usize,
+        banks: Banks,
+        lag_step: f64,
+        eps: f32,
+        reaches: impl Iterator<Item = usize>,
+    ) -> Self {
         let (mut pairs, mut frame_len) = (Vec::new(), 0);
         for reach in reaches {
             let pair = PairLags { offset: frame_len as u32, reach: reach as u32 };

@@ -39,10 +39,14 @@ impl Case {
                 if c == Complex64::ZERO { c } else { c / (c.norm() + f64::from(plan.eps)) }
             };
             for (first, weights) in plan.banks.iter() {
-                let weighted: Vec<_> = weights.iter().zip(first..).map(|(&w, bin)| f64::from(w) * phat(bin)).collect();
+                let weighted: Vec<_> =
+                    weights.iter().zip(first..).map(|(&w, bin)| f64::from(w) * phat(bin)).collect();
                 for lag in -i64::from(pair.reach)..=pair.reach.into() {
                     let turn = -TAU * lag as f64 * plan.lag_step / plan.fft as f64;
-                    let terms = weighted.iter().zip(first..).map(|(p, bin)| (p * Complex64::cis(turn * bin as f64)).re);
+                    let terms = weighted
+                        .iter()
+                        .zip(first..)
+                        .map(|(p, bin)| (p * Complex64::cis(turn * bin as f64)).re);
                     let error = (f64::from(*out.next().unwrap()) - terms.sum::<f64>()).abs();
                     assert!(error <= 1e-5, "{}: off by {error} at lag {lag}", self.name);
                     worst = worst.max(error);
@@ -57,7 +61,8 @@ pub(crate) fn cases() -> Vec<Case> {
     let rng = &mut fastrand::Rng::with_seed(1);
     let mel = |fft, banks| Banks::mel(fft, 16000, banks, 100.0, 8000.0).unwrap();
     let same = |reach, pairs| std::iter::repeat_n(reach, pairs);
-    let mut own_rows: Vec<Vec<f32>> = (0..5).map(|_| (0..167).map(|_| (rng.f32() - 0.4) / 50.0).collect()).collect();
+    let mut own_rows: Vec<Vec<f32>> =
+        (0..5).map(|_| (0..167).map(|_| (rng.f32() - 0.4) / 50.0).collect()).collect();
     own_rows[1].fill(0.0);
     own_rows[2][20..140].fill(0.0);
     let own = Banks::from_rows(167, own_rows.iter());

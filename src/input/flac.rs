@@ -22,8 +22,9 @@ pub(super) struct Flac<R: Read> {
 impl<R: Read> Flac<R> {
     pub fn new(source: R) -> Result<Self> {
         let options = FlacReaderOptions { metadata_only: false, read_vorbis_comment: false };
-        let reader = FlacReader::new_ext(source, options)
-            .map_err(|error| Error::Input(format!("the FLAC file cannot be read ({error}); convert it to WAV")))?;
+        let reader = FlacReader::new_ext(source, options).map_err(|error| {
+            Error::Input(format!("the FLAC file cannot be read ({error}); convert it to WAV"))
+        })?;
         let info = reader.streaminfo();
         let format = Format { rate_hz: info.sample_rate, channels: info.channels as usize };
         format.check()?;
@@ -38,7 +39,9 @@ impl<R: Read> Flac<R> {
                 let spent = std::mem::replace(&mut self.block, Block::empty());
                 self.position = 0;
                 match self.reader.blocks().read_next_or_eof(spent.into_buffer()) {
-                    Ok(Some(block)) if block.channels() as usize == self.format.channels => self.block = block,
+                    Ok(Some(block)) if block.channels() as usize == self.format.channels => {
+                        self.block = block
+                    }
                     _ => return,
                 }
             }

@@ -101,7 +101,14 @@ impl Recording {
         }
         let samples = Box::new(source.take(data_bytes.unwrap_or(u64::MAX)));
         let decoder = Decoder::Pcm(PcmReader::new(samples, encoding, format.channels));
-        Ok(Self { name, format, len, promised: data_bytes.map(|bytes| bytes / stride), delivered: 0, decoder })
+        Ok(Self {
+            name,
+            format,
+            len,
+            promised: data_bytes.map(|bytes| bytes / stride),
+            delivered: 0,
+            decoder,
+        })
     }
 
     /// Puts up to `len` samples per channel into `samples`, interleaved; none at the end.
@@ -123,9 +130,9 @@ impl Recording {
                 "{name} is cut short or damaged: it has {read_s:.2} s of the {:.2} s that its header gives",
                 self.format.seconds(promised)
             )),
-            None if self.len.is_some() => {
-                Some(format!("{name} gives no length, as when a recorder is killed; all its {read_s:.2} s were read"))
-            }
+            None if self.len.is_some() => Some(format!(
+                "{name} gives no length, as when a recorder is killed; all its {read_s:.2} s were read"
+            )),
             _ => None,
         }
     }

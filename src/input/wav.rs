@@ -36,7 +36,9 @@ pub(super) fn read_header(source: &mut impl Read) -> Result<Header> {
         position += 8;
         if head.starts_with(b"data") {
             let Some((format, encoding)) = described else {
-                refuse!("the WAV file does not say its format before its samples; convert it with sox or ffmpeg");
+                refuse!(
+                    "the WAV file does not say its format before its samples; convert it with sox or ffmpeg"
+                );
             };
             let data_bytes = if size == u32::MAX { long_data_bytes } else { Some(size.into()) };
             let data_bytes = data_bytes.filter(|&bytes| bytes > 0);
@@ -63,7 +65,11 @@ fn describe(body: &[u8; 40]) -> Result<(Format, Encoding)> {
     let format = Format { rate_hz: u32::from_le_bytes(field(body, 4)), channels: short(2).into() };
     format.check()?;
     let (stride, bits) = (usize::from(short(12)), usize::from(short(14)));
-    let bytes = if stride > 0 && stride.is_multiple_of(format.channels) { stride / format.channels } else { bits.div_ceil(8) };
+    let bytes = if stride > 0 && stride.is_multiple_of(format.channels) {
+        stride / format.channels
+    } else {
+        bits.div_ceil(8)
+    };
     let encoding = match (tag, bytes) {
         (PCM, 1) => Encoding::U8,
         (PCM, 2) => Encoding::S16,
@@ -71,7 +77,9 @@ fn describe(body: &[u8; 40]) -> Result<(Format, Encoding)> {
         (PCM, 4) => Encoding::S32,
         (FLOAT, 4) => Encoding::F32,
         (FLOAT, 8) => Encoding::F64,
-        _ => refuse!("the WAV file holds neither PCM nor float samples (format {tag:#x}, {bits} bits); convert it with sox or ffmpeg"),
+        _ => refuse!(
+            "the WAV file holds neither PCM nor float samples (format {tag:#x}, {bits} bits); convert it with sox or ffmpeg"
+        ),
     };
     Ok((format, encoding))
 }
@@ -86,7 +94,9 @@ fn skip(source: &mut impl Read, bytes: u64) -> Result<()> {
 
 fn cut_short(error: io::Error) -> Error {
     match error.kind() {
-        io::ErrorKind::UnexpectedEof => Error::Input("the WAV file ends before its first sample; record or copy it again".into()),
+        io::ErrorKind::UnexpectedEof => {
+            Error::Input("the WAV file ends before its first sample; record or copy it again".into())
+        }
         _ => Error::System(format!("reading failed: {error}")),
     }
 }

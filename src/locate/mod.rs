@@ -1,6 +1,7 @@
 //! The streaming locator: samples in, sources out.
 
 mod estimate;
+mod motion;
 mod options;
 #[cfg(test)]
 mod parity;
@@ -137,7 +138,7 @@ impl Locator {
                 Estimator::Cnn => peaks::from_network(answer, self.shape),
                 Estimator::Srp => self.srp.peaks(self.shape),
             };
-            report(Estimate { time_s, sources: self.tracker.step(&peaks) });
+            report(Estimate { time_s, sources: self.tracker.step(peaks) });
         }
         Ok(())
     }

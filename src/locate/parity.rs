@@ -20,14 +20,16 @@ fn stored<T: bytemuck::Pod>(shape: Shape, name: &str) -> Vec<T> {
 fn run(shape: Shape, engine: impl Fn(&Plan) -> Box<dyn Engine>) -> (Vec<f32>, Vec<f32>) {
     let positions = stored::<[f32; 3]>(shape, "mics_m");
     let mics = positions.len();
-    let array = Array::new(positions.into_iter().enumerate().map(|(channel, at)| Mic::new(channel, at))).unwrap();
+    let array =
+        Array::new(positions.into_iter().enumerate().map(|(channel, at)| Mic::new(channel, at))).unwrap();
     let plan = Plan::new(&array, &Model::default()).unwrap();
     assert_eq!(plan.shape, shape);
 
     let mut engine = engine(&plan);
     let mut front = FrontEnd::new(RATE_HZ, mics, (0..mics).collect()).unwrap();
     let mut batch = Batch::new(mics, engine.max_hops());
-    let samples: Vec<f32> = stored::<i16>(shape, "audio").into_iter().map(|sample| f32::from(sample) / 32768.0).collect();
+    let samples: Vec<f32> =
+        stored::<i16>(shape, "audio").into_iter().map(|sample| f32::from(sample) / 32768.0).collect();
     let (mut rest, mut network, mut srp) = (&samples[..], Vec::new(), Vec::new());
     while front.advance(&mut rest).unwrap() {
         batch.push(|spectra| front.spectra(spectra));
@@ -74,6 +76,11 @@ fn gpu_matches_pytorch() {
 #[ignore = "needs a GPU"]
 fn gpu_gives_the_srp_maps_of_the_cpu() {
     for shape in Shape::ALL {
-        assert_close(&run(shape, cuda(4)).1, &run(shape, |plan| Box::new(CpuEngine::new(plan, 1))).1, 1e-5, "SRP");
+        assert_close(
+            &run(shape, cuda(4)).1,
+            &run(shape, |plan| Box::new(CpuEngine::new(plan, 1))).1,
+            1e-5,
+            "SRP",
+        );
     }
 }

@@ -9,10 +9,12 @@ use crate::array::{Shape, unit_vector};
 use crate::engine::Answer;
 use crate::model::{AZIMUTHS, DIRECTIONS, RINGS, ZONES};
 
+/// The zone between the caps.
+const BELT: usize = 1;
 /// Fainter peaks are not worth the tracker's time.
 const FAINTEST: f32 = 0.02;
 /// Peaks closer than this are one source, seen from two zones or two sides of a pole.
-const SAME_SOURCE_DEG: f32 = 12.0;
+const SAME_SOURCE_DEG: f32 = 18.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Peak {
@@ -29,11 +31,34 @@ pub(super) fn from_network(answer: Answer, shape: Shape) -> Peaks {
     let mut candidates = ArrayVec::<_, { ZONES * AZIMUTHS }>::new();
     for zone in 0..ZONES {
         for top in tops(shape, |azimuth| answer.network[azimuth][zone]) {
-            let elevation = answer.network[top.index][ZONES + zone];
-            candidates.push(top.peak(shape, elevation, 1.0 / (1.0 + (-top.height).exp())));
+            let mut peak = top.peak(shape, answer.network[top.index][ZONES + zone], sigmoid(top.height));
+            if zone != BELT && shape != Shape::Line && peak.score >= FAINTEST {
+                peak.toward = centre_in_cap(answer, zone, top.index).unwrap_or(peak.toward);
+            }
+            candidates.push(peak);
         }
     }
     strongest(&mut candidates, SAME_SOURCE_DEG)
+}
+
+/// Near a pole a source spreads over many azimuths, and right at it over all, with ripples that
+/// mean nothing. So its direction is the mean of the stretch above half the height of its top.
+fn centre_in_cap(answer: Answer, zone: usize, top: usize) -> Option<Vec3> {
+    let presence = |azimuth: usize| sigmoid(answer.network[azimuth][zone]);
+    let half = presence(top) / 2.0;
+    let high = |azimuth: &usize| presence(*azimuth) > half;
+    let after = (0..AZIMUTHS).map(|step| (top + step) % AZIMUTHS).take_while(high);
+    let before = (after.clone().count()..AZIMUTHS).rev().map(|step| (top + step) % AZIMUTHS).take_while(high);
+    let weighted = |azimuth: usize| {
+        let toward =
+            unit_vector(azimuth as f32 * TAU / AZIMUTHS as f32, answer.network[azimuth][ZONES + zone]);
+        toward * (presence(azimuth) - half)
+    };
+    after.chain(before).map(weighted).sum::<Vec3>().try_normalize()
+}
+
+fn sigmoid(logit: f32) -> f32 {
+    1.0 / (1.0 + (-logit).exp())
 }
 
 /// SRP-PHAT, smoothed over time.
@@ -65,15 +90,20 @@ impl Srp {
         let columns: &[[f32; RINGS]] = self.map.as_chunks().0;
         // For a line the other rings only repeat the first.
         let rings = if shape == Shape::Line { 1 } else { RINGS };
-        let best_ring = |azimuth: usize| (0..rings).max_by(|&a, &b| columns[azimuth][a].total_cmp(&columns[azimuth][b])).unwrap_or(0);
+        let best_ring = |azimuth: usize| {
+            (0..rings).max_by(|&a, &b| columns[azimuth][a].total_cmp(&columns[azimuth][b])).unwrap_or(0)
+        };
         let profile: [f32; AZIMUTHS] = std::array::from_fn(|azimuth| columns[azimuth][best_ring(azimuth)]);
         // Diffuse sound lifts whole rings, so a peak is measured against the ring that is highest on average.
-        let ring_mean = |ring: usize| columns.iter().map(|column| column[ring]).sum::<f32>() / AZIMUTHS as f32;
+        let ring_mean =
+            |ring: usize| columns.iter().map(|column| column[ring]).sum::<f32>() / AZIMUTHS as f32;
         let floor = (0..rings).map(ring_mean).fold(f32::MIN, f32::max);
         let highest = profile.iter().fold(floor, |a, &b| a.max(b)) - floor;
 
         let mut candidates = ArrayVec::<_, AZIMUTHS>::new();
-        for top in tops(shape, |azimuth| profile[azimuth] - floor).filter(|top| top.height > Self::SIDE_LOBE * highest) {
+        for top in tops(shape, |azimuth| profile[azimuth] - floor)
+            .filter(|top| top.height > Self::SIDE_LOBE * highest)
+        {
             let (ring, column) = (best_ring(top.index), &columns[top.index]);
             let mut elevation = self.rings[ring];
             if (1..rings.saturating_sub(1)).contains(&ring) {

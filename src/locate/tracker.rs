@@ -1,96 +1,118 @@
 //! Joins the peaks of successive hops into sources that keep their ids. It never looks ahead.
-//!
-//! Directions are unit vectors, so nothing special happens at 0°/360° or at the poles.
 
 use arrayvec::ArrayVec;
 use glam::Vec3;
 
 use super::estimate::{MAX_SOURCES, Source};
-use super::peaks::Peak;
+use super::motion::Motion;
+use super::peaks::{Peak, Peaks};
 use crate::array::Frame;
 use crate::model::HOP_S;
-
-fn k(name: &str, default: f32) -> f32 {
-    use std::sync::LazyLock;
-    static V: LazyLock<std::collections::HashMap<String, f32>> = LazyLock::new(|| std::env::vars().filter_map(|(a, b)| Some((a, b.parse().ok()?))).collect());
-    V.get(name).copied().unwrap_or(default)
-}
 
 /// Sources that are remembered, sounding or not.
 const MAX_TRACKS: usize = 16;
 /// How long a silent source's place is remembered, so that it gets its id back.
 const MEMORY_S: f32 = 60.0;
+/// The network holds a source for 0.3 s, and with this it is gone within a second of silence.
+const LONGEST_HOLD_S: f32 = 0.55;
+
+// The rest were chosen on the scenes of `recipe.validation`.
+
+/// Hold that a peak of score 1 earns, so that a blip is not reported for long.
+const HOLD_PER_PEAK_S: f32 = 0.1;
+/// A source goes on through peaks down to this part of the threshold.
+const SUSTAIN: f32 = 0.7;
+/// A source begins with this many thresholds of evidence: one clear peak, or a few doubtful ones.
+const EVIDENCE_TO_BEGIN: f32 = 2.0;
+/// What evidence keeps of itself each hop.
+const EVIDENCE_KEEP: f32 = 0.9;
+/// How far from a source a peak can be and still be its own.
+const REACH_DEG: f32 = 20.0;
+/// A source that is silent for longer than this stops moving, and must begin anew.
+const COAST_S: f32 = 1.5;
+/// The error of a peak of score 1.
+const PEAK_NOISE_DEG: f32 = 1.7;
+/// Two sources that meet at less than this are taken for one.
+const PASSING_DEG_S: f32 = 12.0;
 
 #[derive(Clone, Copy)]
 struct Track {
-    id: u64,
-    toward: Vec3,
-    /// In radians per second, at right angles to `toward`.
-    velocity: Vec3,
-    /// The Kalman filter's covariance, the same along both ways across the sphere.
-    variance: Covariance,
+    /// Given when it is first reported.
+    id: Option<u64>,
+    motion: Motion,
     confidence: f32,
+    /// The sum of its recent peaks' scores.
+    evidence: f32,
+    /// Whether the evidence has been enough since it last fell silent.
+    confirmed: bool,
     /// Since its last peak.
     silent_s: f32,
-    /// How much longer it will be reported if no peak comes.
+    /// How much longer it counts as sounding if no peak comes.
     hold_s: f32,
-    reported: bool,
-}
-
-#[derive(Clone, Copy)]
-struct Covariance {
-    place: f32,
-    mixed: f32,
-    speed: f32,
 }
 
 impl Track {
-    fn new(id: u64, peak: Peak) -> Self {
-        let variance = Covariance { place: 1.0, mixed: 0.0, speed: k("V0", 15.0).to_radians().powi(2) };
-        Self { id, toward: peak.toward, velocity: Vec3::ZERO, variance, confidence: peak.score, silent_s: 0.0, hold_s: 0.0, reported: false }
+    fn new(peak: &Peak) -> Self {
+        let motion = Motion::new(peak.toward);
+        Self {
+            id: None,
+            motion,
+            confidence: peak.score,
+            evidence: 0.0,
+            confirmed: false,
+            silent_s: 0.0,
+            hold_s: 0.0,
+        }
     }
 
-    /// Moves it on by one hop.
+    fn is_sounding(&self) -> bool {
+        self.confirmed && self.hold_s > 0.0
+    }
+
+    fn is_cold(&self) -> bool {
+        self.silent_s > COAST_S
+    }
+
     fn predict(&mut self) {
         self.silent_s += HOP_S;
         self.hold_s = (self.hold_s - HOP_S).max(0.0);
-        if self.silent_s > k("COAST", 1.0) {
-            self.velocity = Vec3::ZERO;
-            return;
+        self.evidence *= EVIDENCE_KEEP;
+        if self.is_cold() {
+            self.confirmed = false;
+        } else {
+            self.motion.predict();
         }
-        self.toward = (self.toward + self.velocity * HOP_S).normalize();
-        self.velocity = self.velocity.reject_from_normalized(self.toward);
-        let Covariance { place, mixed, speed } = self.variance;
-        self.variance = Covariance {
-            place: place + HOP_S * (2.0 * mixed + HOP_S * speed),
-            mixed: mixed + HOP_S * speed,
-            speed: speed + HOP_S * k("Q", 10.0).to_radians().powi(2),
-        };
     }
 
-    /// How far `peak` is from it, as a part of the furthest that a peak of its own could be.
-    fn distance(&self, peak: &Peak) -> f32 {
+    /// How far `toward` is from it, as a part of the furthest that a peak of its own could be.
+    fn distance(&self, toward: Vec3) -> f32 {
+        let Motion { toward: own, velocity, .. } = self.motion;
         // Elevation is heard less sharply than azimuth, so it counts for less.
-        let (a, b) = (self.toward, peak.toward);
-        let rise = a.z.clamp(-1.0, 1.0).asin() - b.z.clamp(-1.0, 1.0).asin();
-        let apart = (a.angle_between(b).powi(2) - 0.8 * rise * rise).max(0.0).sqrt();
-        apart.to_degrees() / (k("GATE", 14.0) + self.velocity.length().to_degrees() * self.silent_s * 0.5)
+        let rise = own.z.clamp(-1.0, 1.0).asin() - toward.z.clamp(-1.0, 1.0).asin();
+        let apart = (own.angle_between(toward).powi(2) - 0.8 * rise * rise).max(0.0).sqrt();
+        let strayed = velocity.length() * self.silent_s.min(COAST_S) / 2.0;
+        apart / (REACH_DEG.to_radians() + strayed)
     }
 
-    fn update(&mut self, peak: &Peak) {
-        if self.silent_s > k("COAST", 1.0) {
-            *self = Self { toward: self.toward, ..Self::new(self.id, *peak) };
+    /// A `shared` peak is that of two sources together, and says little about where either is.
+    fn update(&mut self, peak: &Peak, shared: bool, threshold: f32) {
+        if self.is_cold() {
+            *self = Self { id: self.id, ..Self::new(peak) };
         }
-        let Covariance { place, mixed, speed } = self.variance;
-        let total = place + (k("R", 2.0).to_radians() / peak.score).powi(2);
-        let miss = peak.toward - self.toward;
-        self.toward = (self.toward + miss * (place / total)).normalize_or(peak.toward);
-        self.velocity += miss * (mixed / total);
-        self.variance = Covariance { place: place * (1.0 - place / total), mixed: mixed * (1.0 - place / total), speed: speed - mixed * mixed / total };
-
-        self.confidence += (peak.score - self.confidence) * k("CS", 0.3);
+        self.motion
+            .correct(peak.toward, if shared { REACH_DEG } else { PEAK_NOISE_DEG } / peak.score.powi(2));
+        self.confidence += (peak.score - self.confidence) * 0.3;
+        self.evidence += peak.score;
+        self.confirmed |= peak.score >= threshold && self.evidence >= threshold * EVIDENCE_TO_BEGIN;
         self.silent_s = 0.0;
-        self.hold_s = (self.hold_s + HOP_S + k("EARN", 0.15) * peak.score).min(k("HOLD", 0.55));
+        self.hold_s = (self.hold_s + HOP_S + HOLD_PER_PEAK_S * peak.score).min(LONGEST_HOLD_S);
+    }
+
+    /// Whether the two could be passing each other, rather than being one source twice.
+    fn is_passing(&self, other: &Self) -> bool {
+        self.is_sounding()
+            && other.is_sounding()
+            && self.motion.velocity.distance(other.motion.velocity) > PASSING_DEG_S.to_radians()
     }
 }
 
@@ -107,54 +129,128 @@ impl Tracker {
         Self { frame, threshold, tracks: ArrayVec::new(), last_id: 0, sources: ArrayVec::new() }
     }
 
-    /// Takes one hop's peaks, the strongest first, and returns the sources to report.
-    pub fn step(&mut self, peaks: &[Peak]) -> &[Source] {
+    /// Takes one hop's peaks, and returns the sources to report.
+    pub fn step(&mut self, mut peaks: Peaks) -> &[Source] {
         self.tracks.iter_mut().for_each(Track::predict);
-        self.tracks.retain(|track| track.silent_s < MEMORY_S);
+        self.tracks
+            .retain(|track| if track.id.is_some() { track.silent_s < MEMORY_S } else { track.hold_s > 0.0 });
+        peaks.retain(|peak| peak.score >= self.threshold * SUSTAIN);
 
-        for peak in peaks {
-            let strong = peak.score >= self.threshold;
-            if peak.score < self.threshold * k("SUS", 0.6) { break; }
-            let cost = |track: &Track| track.distance(peak) + if track.hold_s > 0.0 { 0.0 } else { 1.0 };
-            let taken = self.tracks.iter().any(|track| track.silent_s == 0.0 && track.distance(peak) < 0.7);
-            let nearest = self
-                .tracks
-                .iter_mut()
-                .filter(|track| track.silent_s > 0.0 && track.distance(peak) < 1.0)
-                .filter(|track| strong || track.silent_s < k("WARM", 1.5))
-                .min_by(|a, b| cost(a).total_cmp(&cost(b)));
-            match nearest {
-                Some(track) => track.update(peak),
-                None if strong && !taken => self.start(peak),
-                None => {}
+        let mut matched: [Option<Peak>; MAX_TRACKS] = [None; MAX_TRACKS];
+        while let Some((track, peak)) = self.closest(&matched, &peaks) {
+            matched[track] = Some(peaks.remove(peak));
+        }
+        let before = self.tracks.clone();
+        for (index, peak) in matched.iter().enumerate() {
+            let Some(peak) = peak else { continue };
+            let passing = (0..before.len()).find(|&other| {
+                matched[other].is_none()
+                    && before[other].distance(peak.toward) < 1.0
+                    && before[other].is_passing(&before[index])
+            });
+            for track in [index].into_iter().chain(passing) {
+                self.tracks[track].update(peak, passing.is_some(), self.threshold);
+            }
+        }
+        for peak in &peaks {
+            if self.tracks.iter().all(|track| track.silent_s > 0.0 || track.distance(peak.toward) > 1.0) {
+                self.start(peak);
             }
         }
         self.report()
     }
 
+    /// The best of the pairs of an unmatched track and a peak within its reach.
+    fn closest(&self, matched: &[Option<Peak>], peaks: &[Peak]) -> Option<(usize, usize)> {
+        let free = self.tracks.iter().enumerate().filter(|&(index, _)| matched[index].is_none());
+        let pairs = free.flat_map(|(index, track)| {
+            peaks.iter().enumerate().filter_map(move |(peak, Peak { toward, score })| {
+                let distance = track.distance(*toward);
+                // A known source comes before a doubtful one, and a sounding one before a silent one.
+                let doubt = f32::from(track.id.is_none())
+                    + 0.5 * f32::from(track.is_cold())
+                    + 0.2 * f32::from(!track.is_sounding());
+                (distance < 1.0).then_some((distance + doubt - 0.5 * score, index, peak))
+            })
+        });
+        pairs.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, track, peak)| (track, peak))
+    }
+
     fn start(&mut self, peak: &Peak) {
         if self.tracks.is_full() {
-            let stalest = (0..MAX_TRACKS).max_by(|&a, &b| self.tracks[a].silent_s.total_cmp(&self.tracks[b].silent_s));
+            let stalest =
+                (0..MAX_TRACKS).max_by(|&a, &b| self.tracks[a].silent_s.total_cmp(&self.tracks[b].silent_s));
             self.tracks.remove(stalest.unwrap_or(0));
         }
-        self.last_id += 1;
-        let mut track = Track::new(self.last_id, *peak);
-        track.update(peak);
+        let mut track = Track::new(peak);
+        track.update(peak, false, self.threshold);
         self.tracks.push(track);
     }
 
     fn report(&mut self) -> &[Source] {
-        let mut held: ArrayVec<&mut Track, MAX_TRACKS> = self.tracks.iter_mut().filter(|track| track.hold_s > 0.0).collect();
-        let rank = |track: &Track| track.confidence * track.hold_s;
-        held.sort_unstable_by(|a, b| rank(b).total_cmp(&rank(a)));
-        held.truncate(MAX_SOURCES);
-        held.sort_unstable_by_key(|track| track.id);
+        let mut sounding: ArrayVec<_, MAX_TRACKS> =
+            self.tracks.iter_mut().filter(|track| track.is_sounding()).collect();
+        sounding.sort_unstable_by(|a, b| b.evidence.total_cmp(&a.evidence));
         self.sources.clear();
-        for track in held {
-            track.reported = true;
-            let bearing = self.frame.bearing(track.toward);
-            self.sources.push(Source { id: track.id, azimuth_deg: bearing.azimuth_deg, elevation_deg: bearing.elevation_deg, confidence: track.confidence });
+        for track in sounding.into_iter().take(MAX_SOURCES) {
+            let id = *track.id.get_or_insert_with(|| {
+                self.last_id += 1;
+                self.last_id
+            });
+            let bearing = self.frame.bearing(track.motion.toward);
+            let (azimuth_deg, elevation_deg) = (bearing.azimuth_deg, bearing.elevation_deg);
+            self.sources.push(Source { id, azimuth_deg, elevation_deg, confidence: track.confidence });
         }
+        self.sources.sort_unstable_by_key(|source| source.id);
         &self.sources
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Array;
+    use crate::array::unit_vector;
+
+    /// The sources after each hop, when `azimuths_deg` gives the peaks at a time.
+    fn follow(seconds: f32, azimuths_deg: impl Fn(f32) -> Vec<f32>) -> Vec<(f32, Vec<Source>)> {
+        let mut tracker = Tracker::new(Array::preset("matrix-voice").unwrap().frame(), 0.4);
+        let peak = |azimuth_deg: f32| Peak { toward: unit_vector(azimuth_deg.to_radians(), 0.2), score: 0.9 };
+        let times_s = (0..(seconds / HOP_S) as usize).map(|hop| hop as f32 * HOP_S);
+        times_s
+            .map(|time_s| {
+                (time_s, tracker.step(azimuths_deg(time_s).into_iter().map(peak).collect()).to_vec())
+            })
+            .collect()
+    }
+
+    fn gap_deg(source: &Source, azimuth_deg: f32) -> f32 {
+        ((source.azimuth_deg.unwrap() - azimuth_deg + 180.0).rem_euclid(360.0) - 180.0).abs()
+    }
+
+    #[test]
+    fn a_walker_passes_north_smoothly_under_one_id() {
+        for (time_s, sources) in follow(3.0, |time_s| vec![300.0 + 45.0 * time_s]) {
+            assert!(sources.len() == 1 && sources[0].id == 1, "{time_s} s: {sources:?}");
+            assert!(gap_deg(&sources[0], 300.0 + 45.0 * time_s) < 2.0, "{time_s} s: {sources:?}");
+        }
+    }
+
+    #[test]
+    fn two_walkers_keep_their_ids_though_their_peaks_merge() {
+        let peaks = |time_s: f32| match 60.0 - 20.0 * time_s {
+            apart if apart.abs() < 9.0 => vec![100.0],
+            apart => vec![100.0 - apart, 100.0 + apart],
+        };
+        let (_, last) = follow(6.0, peaks).pop().unwrap();
+        assert_eq!(last.iter().map(|source| source.id).collect::<Vec<_>>(), [1, 2]);
+        assert!(gap_deg(&last[0], 159.0) < 3.0 && gap_deg(&last[1], 41.0) < 3.0, "{last:?}");
+    }
+
+    #[test]
+    fn no_more_than_four_are_reported_and_old_places_make_room() {
+        let steps =
+            follow(40.0, |time_s| (0..6).map(|n| 60.0 * n as f32 + 25.0 * (time_s / 4.0).floor()).collect());
+        assert!(steps.iter().all(|(_, sources)| sources.len() == 4));
     }
 }

@@ -70,7 +70,8 @@ fn read(bytes: &[u8]) -> Result<Weights> {
     features.check()?;
 
     let trunk_for = |shape: Shape| {
-        let names = |index| if index == 0 { format!("trunk.0.{}", shape.name()) } else { format!("trunk.{index}") };
+        let names =
+            |index| if index == 0 { format!("trunk.0.{}", shape.name()) } else { format!("trunk.{index}") };
         stack(&tensors, &trunk, names, VOTES, 3 * ZONES)
     };
     if gate.iter().any(|layer| layer.role == Role::Memory) {
@@ -164,7 +165,11 @@ fn layer(tensors: &SafeTensors, name: &str, header: LayerHeader, inputs: usize) 
 fn tensor(tensors: &SafeTensors, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
     let Ok(view) = tensors.tensor(name) else { refuse!("the model lacks the tensor {name}") };
     if view.dtype() != Dtype::F32 || view.shape() != shape {
-        refuse!("the model's tensor {name} is {} {:?}, and must be F32 {shape:?}", view.dtype(), view.shape());
+        refuse!(
+            "the model's tensor {name} is {} {:?}, and must be F32 {shape:?}",
+            view.dtype(),
+            view.shape()
+        );
     }
     let values: Vec<f32> = view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
     if !values.iter().all(|value| value.abs() <= MAX_WEIGHT) {

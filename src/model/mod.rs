@@ -116,8 +116,9 @@ static EMBEDDED_FILE: &[u8] = include_bytes!("../../assets/model/pinna.safetenso
 
 impl Default for Model {
     fn default() -> Self {
-        static EMBEDDED: LazyLock<Model> =
-            LazyLock::new(|| Model(Arc::new(file::parse(EMBEDDED_FILE).expect("the embedded model is valid"))));
+        static EMBEDDED: LazyLock<Model> = LazyLock::new(|| {
+            Model(Arc::new(file::parse(EMBEDDED_FILE).expect("the embedded model is valid")))
+        });
         EMBEDDED.clone()
     }
 }
@@ -136,8 +137,8 @@ mod tests {
     fn the_embedded_model_keeps_to_its_budgets() {
         let model = Model::default().0;
         let per_position = |layers: &[Layer]| layers.iter().map(|layer| layer.weights.len()).sum::<usize>();
-        let per_hop =
-            FRAMES_PER_HOP * BANKS * per_position(&model.gate) + AZIMUTHS * per_position(model.trunk(Shape::Flat));
+        let per_hop = FRAMES_PER_HOP * BANKS * per_position(&model.gate)
+            + AZIMUTHS * per_position(model.trunk(Shape::Flat));
         assert!(per_hop as f32 / HOP_S <= 150e6, "{per_hop} multiply-adds per hop");
         assert!(EMBEDDED_FILE.len() < 1_000_000);
     }

@@ -48,7 +48,8 @@ struct MicFields {
 
 impl Event {
     pub fn start(input: &str, format: Format, array: &Array, options: &Options, locator: &Locator) -> Self {
-        let mics = array.mics().iter().map(|mic| MicFields { channel: mic.channel, position_m: mic.position_m });
+        let mics =
+            array.mics().iter().map(|mic| MicFields { channel: mic.channel, position_m: mic.position_m });
         Self::Start(Box::new(Start {
             format: LOG_FORMAT,
             version: env!("CARGO_PKG_VERSION"),

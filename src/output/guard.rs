@@ -28,14 +28,18 @@ fn identify(path: &Path) -> Option<Identity> {
 /// `outputs` pairs each path with its flag. `-` is standard input or standard output.
 pub(crate) fn check_outputs(inputs: &[&Path], outputs: &[(&str, &Path)]) -> Result<()> {
     let standard = Path::new("-");
-    let inputs = inputs.iter().map(|&path| identify(if path == standard { Path::new("/dev/stdin") } else { path }));
+    let inputs =
+        inputs.iter().map(|&path| identify(if path == standard { Path::new("/dev/stdin") } else { path }));
     let inputs: Vec<Identity> = inputs.flatten().collect();
     let mut earlier: Vec<(&str, Identity)> = Vec::new();
     for &(flag, path) in outputs {
         let identity = if path == standard { Some(Identity::Stdout) } else { identify(path) };
         let Some(identity) = identity else { continue };
         if inputs.contains(&identity) {
-            refuse!("{flag} {} is also an input, and would be overwritten; choose another name", path.display());
+            refuse!(
+                "{flag} {} is also an input, and would be overwritten; choose another name",
+                path.display()
+            );
         }
         if let Some((other, _)) = earlier.iter().find(|(_, earlier)| *earlier == identity) {
             refuse!("{other} and {flag} both go to {}; give each its own", path.display());

@@ -75,7 +75,8 @@ impl Log {
     }
 
     fn line(&mut self, line: &impl Serialize) {
-        serde_json::to_writer(&mut self.lines, line).expect("these fields are valid JSON, and memory takes them");
+        serde_json::to_writer(&mut self.lines, line)
+            .expect("these fields are valid JSON, and memory takes them");
         self.lines.push(b'\n');
     }
 

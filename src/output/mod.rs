@@ -5,7 +5,7 @@ mod guard;
 mod log;
 mod summary;
 
-pub(crate) use guard::check_outputs;
 pub(crate) use event::Event;
+pub(crate) use guard::check_outputs;
 pub(crate) use log::Log;
 pub(crate) use summary::{Summary, describe_direction};

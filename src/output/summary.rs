@@ -83,10 +83,16 @@ impl fmt::Display for Summary {
         longest.truncate(SHOWN);
         longest.sort_by_key(|heard| heard.first.id);
         for &&Heard { first, last, first_s, last_s, hops, azimuth_sum, elevation_sum_deg } in &longest {
-            let azimuth = degrees(first.azimuth_deg.map(|_| azimuth_sum.to_angle().to_degrees().rem_euclid(360.0) as f32));
+            let azimuth = degrees(
+                first.azimuth_deg.map(|_| azimuth_sum.to_angle().to_degrees().rem_euclid(360.0) as f32),
+            );
             let elevation = degrees(first.elevation_deg.map(|_| (elevation_sum_deg / hops as f64) as f32));
             let sounded_s = hops as f64 * f64::from(HOP_S);
-            write!(f, "\n{:>6}  {azimuth:>7}  {elevation:>9}  {sounded_s:>5.1} s  {first_s:.1} and {last_s:.1} s", first.id)?;
+            write!(
+                f,
+                "\n{:>6}  {azimuth:>7}  {elevation:>9}  {sounded_s:>5.1} s  {first_s:.1} and {last_s:.1} s",
+                first.id
+            )?;
             if let (Some(from), Some(to)) = (first.azimuth_deg, last.azimuth_deg)
                 && ((to - from + 180.0).rem_euclid(360.0) - 180.0).abs() > MOVED_DEG
             {
@@ -126,7 +132,10 @@ mod tests {
         let mut summary = Summary::default();
         (0..50).for_each(|hop| add(&mut summary, hop, 1, if hop % 2 == 0 { 357.0 } else { 3.0 }));
         summary.end(3.0);
-        assert_eq!(summary.to_string().lines().last().unwrap(), "     1       0°          -    2.4 s  0.0 and 2.4 s");
+        assert_eq!(
+            summary.to_string().lines().last().unwrap(),
+            "     1       0°          -    2.4 s  0.0 and 2.4 s"
+        );
     }
 
     #[test]
@@ -135,6 +144,9 @@ mod tests {
         (0..100).for_each(|hop| add(&mut summary, hop, 1, 77.0));
         (100..1100).for_each(|hop| add(&mut summary, hop, hop, 200.0));
         let text = summary.to_string();
-        assert!(text.starts_with("1001 sources") && text.contains(" 77°") && text.contains("989 more"), "{text}");
+        assert!(
+            text.starts_with("1001 sources") && text.contains(" 77°") && text.contains("989 more"),
+            "{text}"
+        );
     }
 }

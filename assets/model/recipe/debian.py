@@ -85,6 +85,6 @@ def trim(clip: Audio) -> Audio:
     power = blocks.var(1)
     if not power.any():
         return clip[:0]
-    loud = np.flatnonzero(power > 1e-3 * power.max())
+    loud = np.flatnonzero(power > 1e-3 * np.max(power))
     kept = blocks[loud[0] : loud[-1] + 1].ravel()
     return np.asarray((kept - kept.mean()) / kept.std())

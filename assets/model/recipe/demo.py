@@ -19,7 +19,9 @@ def script(language: str, cache: Path, *lines: tuple[float, float, str]) -> Audi
     root = unpack(f"asterisk-core-sounds-{language}-g722", cache)
     audio = np.zeros(LENGTH)
     for start_s, end_s, prompt in lines:
-        clip = trim(decode(next(root.rglob(f"{prompt}.g722"))))[: round((end_s - start_s) * RATE_HZ)]
+        clip = trim(decode(next(root.rglob(f"{prompt}.g722"))))[
+            : round((end_s - start_s) * RATE_HZ)
+        ]
         fade_out = np.minimum(np.arange(len(clip))[::-1] / (0.05 * RATE_HZ), 1)
         audio[round(start_s * RATE_HZ) :][: len(clip)] = clip * fade_out
     return audio
@@ -33,7 +35,11 @@ def main() -> None:
     english = script("en", args.cache, (0.4, 4.5, "vm-intro"), (7.5, 11.4, "conf-adminmenu"))
     russian = script("ru", args.cache, (2.5, 7.0, "demo-congrats"))
     spanish = script("es", args.cache, (6.0, 11.4, "demo-instruct"))
-    talkers = [Talker(english, 60, 15, 1.4), Talker(russian, 170, 25, 1.6), Talker(spanish, 160, 10, 1.5, 15)]
+    talkers = [
+        Talker(english, 60, 15, 1.4),
+        Talker(russian, 170, 25, 1.6),
+        Talker(spanish, 160, 10, 1.5, 15),
+    ]
     room = Room(np.array([6.5, 5.0, 2.9]), np.array([3.0, 2.4, 0.9]), 0.35)
     mix = 0.08 * background(MICS_M, LENGTH, np.random.default_rng(0))
     for talker in talkers:

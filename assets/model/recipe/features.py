@@ -32,6 +32,10 @@ def bin_frequencies_hz() -> Tensor:
     return torch.arange(FFT // 2 + 1) * (RATE_HZ / FFT)
 
 
+def wavenumbers() -> Tensor:
+    return math.tau * bin_frequencies_hz() / SPEED_OF_SOUND_M_S
+
+
 def spectra(audio: Tensor) -> Tensor:
     """(..., sample) to (..., frame, bin)."""
     frames: Tensor = torch.fft.rfft(audio.unfold(-1, FFT, FRAME_STEP) * torch.hann_window(FFT))
@@ -45,6 +49,11 @@ def bank_weights() -> Tensor:
     mel = torch.log1p(bin_frequencies_hz() / 700)
     weights = (1 - (mel - edges[1:-1, None]).abs() / (edges[1] - edges[0])).clamp(min=0)
     return weights / weights.sum(1, keepdim=True)
+
+
+def bank_power(sound: Tensor) -> Tensor:
+    """(..., bin) to (..., bank)."""
+    return (sound.real.square() + sound.imag.square()) @ bank_weights().T
 
 
 @cache
@@ -104,7 +113,7 @@ def network_input(
     contrast = peak - mean + CONTRAST_FLOOR
     maps = maps.sub_(mean[..., None]).div_(contrast[..., None])
 
-    power = torch.view_as_real(sound).square().sum((1, -1)) @ bank_weights().T
+    power = bank_power(sound).sum(1)
     audible = (power > SILENT_POWER).float()
     level = power.clamp(min=SILENT_POWER).log()
     onsets = [(level - running_mean(level, audible, keep)) / 2 for keep in LEVEL_KEEPS]

@@ -48,7 +48,9 @@ def main() -> None:
         mics_m = torch.tensor(MICS_M[shape])
         audio = two_noises(mics_m)
         arrays = Arrays(shape, mics_m[None], 0.1)
-        answers = network(*network_input(spectra(audio[None] / 32768), arrays), torch.tensor([shape]))
+        answers = network(
+            *network_input(spectra(audio[None] / 32768), arrays), torch.tensor([shape])
+        )
         tensors[f"{name}.mics_m"] = mics_m
         tensors[f"{name}.audio"] = audio.T.contiguous()
         tensors[f"{name}.answers"] = answers[0].contiguous()

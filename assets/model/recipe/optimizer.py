@@ -44,5 +44,7 @@ class Optimizer:
         kept = 1 - WEIGHT_DECAY * self.rate
         for matrix, update in zip(self.hidden, updates, strict=True):
             as_large_as_adams = 0.2 * max(matrix.shape) ** 0.5
-            matrix.mul_(kept).sub_(update[: len(matrix), : matrix.shape[1]], alpha=as_large_as_adams)
+            matrix.mul_(kept).sub_(
+                update[: len(matrix), : matrix.shape[1]], alpha=as_large_as_adams
+            )
         self.adam.step()

@@ -15,6 +15,7 @@ LEAD = 64  # the direct sound reaches the array's centre at this sample
 OVERSAMPLING = 4
 EARLY_ORDER = 8
 LATE_ARRIVALS = 2500
+OBJECTS = 6
 SAMPLES_PER_M = RATE_HZ / SPEED_OF_SOUND_M_S
 
 
@@ -30,12 +31,14 @@ class Rooms:
 
     def reach_m(self, toward: Tensor) -> Tensor:
         """Distance from the array to the wall, for directions (scene, source, 3)."""
-        room = torch.where(toward > 0, (self.size_m - self.centre_m)[:, None], self.centre_m[:, None])
+        room = torch.where(
+            toward > 0, (self.size_m - self.centre_m)[:, None], self.centre_m[:, None]
+        )
         return (room / toward.abs().clamp(min=1e-6)).amin(-1)
 
 
 def random_rooms(scenes: int) -> Rooms:
-    hall = torch.where(chance(0.1, scenes, 1), uniform(1.3, 2.2, scenes, 1), 1)
+    hall = torch.where(chance(0.13, scenes, 1), uniform(1.3, 2.2, scenes, 1), 1)
     size = hall * torch.cat([uniform(3, 10, scenes, 2), uniform(2.4, 3.8, scenes, 1)], 1)
     centre = size * uniform(0.1, 0.9, scenes, 3)
     centre[:, 2] = torch.where(
@@ -61,7 +64,9 @@ def early_echoes(rooms: Rooms, offset_m: Tensor, muffle: Tensor) -> tuple[Tensor
     order = cells.abs().sum(1)
     size, centre = rooms.size_m[:, None, None], rooms.centre_m[:, None, None]
     source = centre + offset_m[:, :, None]
-    images = torch.where(cells % 2 == 0, cells * size + source, (cells + 1) * size - source) - centre
+    images = (
+        torch.where(cells % 2 == 0, cells * size + source, (cells + 1) * size - source) - centre
+    )
     scenes, sources, count, _ = images.shape
     images = images + uniform(0, 0.08, scenes, 1, 1, 1) * torch.randn_like(images)
 
@@ -99,19 +104,34 @@ def table_echo(offset_m: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
     return image[:, :, None], strength[..., None]
 
 
+def object_echoes(offset_m: Tensor) -> tuple[Tensor, Tensor]:
+    """What a shoebox lacks: a laptop or a pillar close by, and a far wall that focuses."""
+    scenes, sources, _ = offset_m.shape
+    distance_m = offset_m.norm(dim=-1, keepdim=True)
+    path_m = distance_m + log_uniform(0.03, 20, scenes, sources, OBJECTS)
+    toward = directions(scenes, sources, OBJECTS)
+    toward[..., 2] *= 0.6
+    clutter = chance(0.55, scenes, 1, 1) * uniform(0.2, 0.8, scenes, 1, 1)
+    of_direct = clutter * torch.rand(scenes, sources, OBJECTS) ** 2
+    images = torch.nn.functional.normalize(toward, dim=-1) * path_m[..., None]
+    return images, of_direct * path_m / distance_m
+
+
 def echoes(rooms: Rooms, mics_m: Tensor, offset_m: Tensor, muffle: Tensor, table: Tensor) -> Tensor:
     """Impulse responses (scene, source, mic, sample) without the direct sound, whose gain is 1.
 
-    `offset_m` places the sources from the array, `muffle` scales their first two reflections,
+    `offset_m` places the sources from the array, `muffle` scales their first reflections,
     and `table` says which of them reflect off one.
     """
     distance_m = offset_m.norm(dim=-1)
     scenes, sources = distance_m.shape
     early, late = early_echoes(rooms, offset_m, muffle), late_echoes(rooms, distance_m)
-    near = table_echo(offset_m, table)
+    near, objects = table_echo(offset_m, table), object_echoes(offset_m)
     facing = decibels(-5, 3, scenes, sources, 1)  # a mouth points at the array or away from it
-    images = torch.cat([early[0], late[0], near[0]], 2)
-    strength = torch.cat([early[1] * facing, late[1] * facing, near[1]], 2)
+    images = torch.cat([early[0], late[0], near[0], objects[0]], 2)
+    strength = torch.cat(
+        [early[1] * facing, late[1] * facing, near[1], objects[1] * muffle[..., None]], 2
+    )
 
     path_m = (images[:, :, None] - mics_m[:, None, :, None]).norm(dim=-1)
     gain = (strength * distance_m[..., None])[:, :, None] / path_m.clamp(min=0.1)

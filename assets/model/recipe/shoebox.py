@@ -21,7 +21,9 @@ class Talker:
     speed_deg_s: float = 0.0
 
     def offset_m(self, time_s: float) -> Audio:
-        azimuth, elevation = np.radians([self.azimuth_deg + self.speed_deg_s * time_s, self.elevation_deg])
+        azimuth, elevation = np.radians(
+            [self.azimuth_deg + self.speed_deg_s * time_s, self.elevation_deg]
+        )
         level = np.cos(elevation)
         toward = [level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)]
         return self.distance_m * np.array(toward)
@@ -45,7 +47,9 @@ class Room:
         samples = np.linspace(0, length, places)
         absorption, order = pra.inverse_sabine(self.rt60_s, self.size_m)
         most = 32 if places == 1 else 14
-        room = pra.ShoeBox(self.size_m, RATE_HZ, materials=pra.Material(absorption), max_order=min(order, most))
+        room = pra.ShoeBox(
+            self.size_m, RATE_HZ, materials=pra.Material(absorption), max_order=min(order, most)
+        )
         room.add_microphone_array((self.centre_m + mics_m).T)
         for sample in samples:
             room.add_source(self.centre_m + talker.offset_m(sample / RATE_HZ))

@@ -53,7 +53,9 @@ def sounding_spans(audio: Audio) -> list[list[float]]:
     return [[float(run[0]), float(run[-1]) + 0.02] for run in runs]
 
 
-def cast(kind: str, index: int, room: Room, voices: list[Audio], rng: np.random.Generator) -> list[Talker]:
+def cast(
+    kind: str, index: int, room: Room, voices: list[Audio], rng: np.random.Generator
+) -> list[Talker]:
     count = {"empty": 0, "walking": 1, "crossing": 2}.get(kind, (1, 2, 2, 3, 1, 4)[index % 6])
     moving = kind in ("walking", "crossing")
     time_s = np.arange(LENGTH) / RATE_HZ

@@ -1,0 +1,54 @@
+//! A Kalman filter for a direction that turns at a nearly steady rate.
+//!
+//! Directions are unit vectors, so nothing special happens at 0°/360° or at the poles.
+
+use glam::Vec3;
+
+use crate::model::HOP_S;
+
+/// How fast a source may be turning when it is first heard: a walker 2 m away.
+const FIRST_RATE_DEG_S: f32 = 30.0;
+/// How much its rate may change in a second.
+const DRIFT_DEG_S: f32 = 5.0;
+
+#[derive(Clone, Copy)]
+pub(super) struct Motion {
+    pub toward: Vec3,
+    /// In radians per second, at right angles to `toward`.
+    pub velocity: Vec3,
+    // The covariance of angle and rate, which is the same both ways across the sphere.
+    angle_variance: f32,
+    covariance: f32,
+    rate_variance: f32,
+}
+
+impl Motion {
+    /// At rest, and ready to jump to the first measurement.
+    pub fn new(toward: Vec3) -> Self {
+        let rate_variance = FIRST_RATE_DEG_S.to_radians().powi(2);
+        Self { toward, velocity: Vec3::ZERO, angle_variance: 1.0, covariance: 0.0, rate_variance }
+    }
+
+    /// Moves on by one hop.
+    pub fn predict(&mut self) {
+        self.toward = (self.toward + self.velocity * HOP_S).normalize();
+        self.velocity = self.velocity.reject_from_normalized(self.toward);
+        self.angle_variance += HOP_S * (2.0 * self.covariance + HOP_S * self.rate_variance);
+        self.covariance += HOP_S * self.rate_variance;
+        self.rate_variance += HOP_S * DRIFT_DEG_S.to_radians().powi(2);
+    }
+
+    /// Takes in a measurement that is off by about `noise_deg`.
+    pub fn correct(&mut self, measured: Vec3, noise_deg: f32) {
+        let total = self.angle_variance + noise_deg.to_radians().powi(2);
+        let (angle_gain, rate_gain) = (self.angle_variance / total, self.covariance / total);
+        let miss = measured - self.toward;
+        self.toward = (self.toward + miss * angle_gain).normalize_or(measured);
+        self.velocity += miss * rate_gain;
+        // People walk around an array rather than over it, and elevation is the noisier angle.
+        self.velocity.z *= 0.8;
+        self.rate_variance -= rate_gain * self.covariance;
+        self.covariance *= 1.0 - angle_gain;
+        self.angle_variance *= 1.0 - angle_gain;
+    }
+}

@@ -1,0 +1,111 @@
+//! Runs the program in a folder of its own, and reads its logs.
+
+use std::path::PathBuf;
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub struct Sandbox(TempDir);
+
+pub struct Run {
+    pub status: i32,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl From<Output> for Run {
+    fn from(output: Output) -> Self {
+        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+        Self { status: output.status.code().unwrap_or(-1), stdout: output.stdout, stderr }
+    }
+}
+
+impl Run {
+    pub fn text(&self) -> String {
+        String::from_utf8(self.stdout.clone()).unwrap()
+    }
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
+        std::fs::write(self.path(name), contents).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    /// `pinna` with these arguments, which are split at spaces, and with no display.
+    /// `PINNA_PROGRAM` names the program when the tests were built on another machine.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command =
+            Command::new(std::env::var_os("PINNA_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_pinna").into()));
+        command.args(arguments.split_whitespace()).current_dir(self.0.path());
+        command.env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Run {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    pub fn succeed(&self, arguments: &str) -> Run {
+        let run = self.run(arguments);
+        assert_eq!(run.status, 0, "{arguments}: {}", run.stderr);
+        run
+    }
+
+    /// Asserts status 2 and a message that contains `cause`.
+    pub fn refuses(&self, arguments: &str, cause: &str) {
+        let run = self.run(arguments);
+        assert!(
+            run.status == 2 && run.stderr.contains(cause),
+            "{arguments}: status {}: {}",
+            run.status,
+            run.stderr
+        );
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Logged {
+    pub t: f64,
+    pub azimuths_deg: Vec<f32>,
+}
+
+pub fn lines(log: &str) -> Vec<Value> {
+    log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+pub fn estimates(log: &str) -> Vec<Logged> {
+    let logged = |line: Value| {
+        let azimuths = line
+            .get("sources")?
+            .as_array()?
+            .iter()
+            .map(|source| source["azimuth_deg"].as_f64().unwrap() as f32);
+        Some(Logged { t: line["t"].as_f64()?, azimuths_deg: azimuths.collect() })
+    };
+    lines(log).into_iter().filter_map(logged).collect()
+}
+
+/// Asserts that the log ends with one source, within 3° of `azimuth_deg`.
+pub fn assert_ends_at(log: &str, azimuth_deg: f32) {
+    let last = estimates(log).pop().unwrap().azimuths_deg;
+    assert!(last.len() == 1 && (last[0] - azimuth_deg).abs() < 3.0, "{last:?} is not {azimuth_deg}°");
+}

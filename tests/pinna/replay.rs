@@ -1,0 +1,113 @@
+//! `pinna replay`: its log, its messages and its exit status.
+
+use std::fs::File;
+
+use crate::program::{Run, Sandbox, assert_ends_at, estimates, lines};
+use crate::scene::{Scene, preset};
+
+const REPLAY: &str = "replay in.wav --array respeaker-usb-v2 --headless";
+
+fn recorded() -> Sandbox {
+    let scene = Scene::new(&preset("respeaker-usb-v2"), 16000, 6, 2.0).talker(215.0, 20.0, 0.5..2.0);
+    Sandbox::new().with("in.wav", scene.wav())
+}
+
+#[test]
+fn the_log_has_a_start_then_estimates_then_an_end() {
+    let sandbox = recorded().with("out.jsonl", "an older log\n".repeat(9999));
+    let run = sandbox.succeed(&format!("{REPLAY} --backend cpu --log out.jsonl"));
+    assert!(run.stdout.is_empty() && run.stderr.contains("Running on the CPU"));
+    assert!(run.stderr.contains("1 source in 2.0 s") && run.stderr.contains(" 215°"), "{}", run.stderr);
+
+    let log = sandbox.text("out.jsonl");
+    let lines = lines(&log);
+    let (start, end) = (&lines[0], lines.last().unwrap());
+    assert!(
+        start["event"] == "start"
+            && start["format"] == 1
+            && start["backend"] == "cpu"
+            && start["model"].is_string()
+    );
+    assert_eq!(start["array"]["mics"][3]["channel"], 4);
+    assert!(end["event"] == "end" && end["t"] == 2.0);
+    assert_eq!(log.lines().nth(1), Some(r#"{"t":0.064,"sources":[]}"#));
+    assert_eq!(estimates(&log).len(), 41);
+    let source = &lines[41]["sources"][0];
+    assert!(source["id"] == 1 && source["confidence"].as_f64().unwrap() > 0.5);
+    assert!((source["elevation_deg"].as_f64().unwrap() - 20.0).abs() < 8.0);
+    assert_ends_at(&log, 215.0);
+}
+
+#[test]
+fn flags_turn_the_array_and_choose_the_estimator_and_the_model() {
+    let sandbox = recorded().with("copy.safetensors", include_bytes!("../../assets/model/pinna.safetensors"));
+    assert_ends_at(&sandbox.succeed(&format!("{REPLAY} --log - --rotate -45")).text(), 170.0);
+    assert_ends_at(&sandbox.succeed(&format!("{REPLAY} --log - --estimator srp")).text(), 215.0);
+    assert_ends_at(&sandbox.succeed(&format!("{REPLAY} --log - --model copy.safetensors")).text(), 215.0);
+}
+
+#[test]
+fn standard_input_gives_what_the_file_gives() {
+    let sandbox = recorded();
+    let mut command = sandbox.command("replay - --array respeaker-usb-v2 --headless --log -");
+    let piped = Run::from(command.stdin(File::open(sandbox.path("in.wav")).unwrap()).output().unwrap());
+    assert_eq!(estimates(&piped.text()), estimates(&sandbox.succeed(&format!("{REPLAY} --log -")).text()));
+}
+
+#[test]
+fn wrong_input_is_refused_before_the_log_is_touched() {
+    let sandbox =
+        recorded().with("old.jsonl", "kept").with("empty.wav", "").with("notes.txt", "not audio at all");
+    for (arguments, cause) in [
+        ("missing.wav --array respeaker-usb-v2", "cannot open missing.wav"),
+        ("empty.wav --array respeaker-usb-v2", "empty.wav: it is empty"),
+        ("notes.txt --array respeaker-usb-v2", "neither WAV nor FLAC"),
+        (". --array respeaker-usb-v2", "name a file"),
+        ("in.wav --array respeker-usb-v2", "did you mean respeaker-usb-v2"),
+        ("in.wav --array missing.toml", "cannot open missing.toml"),
+        ("in.wav --array matrix-voice", "has 6 channels"),
+        ("in.wav --array respeaker-usb-v2 --model in.wav", "not a safetensors file"),
+        ("in.wav --array respeaker-usb-v2 --threshold 7", "the threshold is 7"),
+        ("in.wav --array respeaker-usb-v2 --speed-of-sound 0", "the speed of sound"),
+    ] {
+        sandbox.refuses(&format!("replay {arguments} --headless --log old.jsonl"), cause);
+        assert_eq!(sandbox.text("old.jsonl"), "kept");
+    }
+}
+
+#[test]
+fn an_input_is_never_overwritten_under_any_name() {
+    let sandbox = recorded();
+    let before = sandbox.read("in.wav");
+    std::fs::hard_link(sandbox.path("in.wav"), sandbox.path("hard")).unwrap();
+    std::os::unix::fs::symlink("in.wav", sandbox.path("soft")).unwrap();
+    for name in ["in.wav", "./in.wav", "hard", "soft"] {
+        sandbox.refuses(&format!("{REPLAY} --log {name}"), "is also an input");
+    }
+    assert_eq!(sandbox.read("in.wav"), before);
+}
+
+#[test]
+fn asking_for_cuda_without_a_gpu_is_a_clear_failure() {
+    let sandbox = recorded();
+    let output =
+        sandbox.command(&format!("{REPLAY} --backend cuda")).env("CUDA_VISIBLE_DEVICES", "").output();
+    let run = Run::from(output.unwrap());
+    assert!(
+        run.status == 1 && run.stderr.contains("NVIDIA driver") && run.stderr.contains("--backend"),
+        "{}",
+        run.stderr
+    );
+}
+
+#[test]
+fn a_closed_pipe_ends_the_run_quietly_and_a_full_disk_does_not() {
+    let sandbox = recorded();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let run = Run::from(sandbox.command(&format!("{REPLAY} --log -")).stdout(writer).output().unwrap());
+    assert!(run.status == 0 && !run.stderr.contains("error"), "{}", run.stderr);
+
+    let run = sandbox.run(&format!("{REPLAY} --log /dev/full"));
+    assert!(run.status == 1 && run.stderr.contains("No space left"), "{}", run.stderr);
+}

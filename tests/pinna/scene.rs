@@ -1,0 +1,177 @@
+//! Synthetic sound with a known answer: plane waves, delayed exactly in the frequency domain.
+
+use std::f32::consts::TAU;
+use std::ops::Range;
+
+use num_complex::Complex32;
+use pinna::{Array, Backend, Locator, Mic, Options, Source};
+use realfft::RealFftPlanner;
+
+pub struct Scene {
+    pub array: Array,
+    pub rate_hz: u32,
+    pub channels: usize,
+    /// Interleaved.
+    pub samples: Vec<f32>,
+    rng: fastrand::Rng,
+}
+
+impl Scene {
+    /// Nothing but the microphones' own hiss, 30 dB below the sources to come.
+    pub fn new(array: &Array, rate_hz: u32, channels: usize, seconds: f32) -> Self {
+        let mut rng = fastrand::Rng::with_seed(7);
+        let len = (seconds * rate_hz as f32) as usize / 2 * 2;
+        let samples = (0..len * channels).map(|_| 0.006 * (rng.f32() - 0.5)).collect();
+        Self { array: array.clone(), rate_hz, channels, samples, rng }
+    }
+
+    /// At 16 kHz, with as many pairs of channels as the microphones need.
+    pub fn around(array: &Array, seconds: f32) -> Self {
+        Self::new(
+            array,
+            16000,
+            array.mics().iter().map(|mic| mic.channel / 2 * 2 + 2).max().unwrap(),
+            seconds,
+        )
+    }
+
+    pub fn len(&self) -> usize {
+        self.samples.len() / self.channels
+    }
+
+    /// Adds noise in bursts like syllables.
+    pub fn talker(mut self, azimuth_deg: f32, elevation_deg: f32, during_s: Range<f32>) -> Self {
+        let (rate_hz, pace_hz, phase) = (self.rate_hz as f32, 3.0 + 2.0 * self.rng.f32(), self.rng.f32());
+        let dry = (0..self.len()).map(|n| {
+            let time_s = n as f32 / rate_hz;
+            let syllable = (TAU * (pace_hz * time_s + phase)).sin().max(0.0);
+            0.4 * (self.rng.f32() - 0.5) * syllable * f32::from(during_s.contains(&time_s))
+        });
+        let dry = dry.collect();
+        self.wave(azimuth_deg, elevation_deg, dry)
+    }
+
+    /// Adds steady noise from all around.
+    pub fn diffuse_noise(mut self) -> Self {
+        for _ in 0..60 {
+            let (azimuth_deg, elevation_deg) =
+                (360.0 * self.rng.f32(), (2.0 * self.rng.f32() - 1.0).asin().to_degrees());
+            let dry = (0..self.len()).map(|_| 0.03 * (self.rng.f32() - 0.5)).collect();
+            self = self.wave(azimuth_deg, elevation_deg, dry);
+        }
+        self
+    }
+
+    pub fn wave(mut self, azimuth_deg: f32, elevation_deg: f32, mut dry: Vec<f32>) -> Self {
+        let (len, mut planner) = (self.len(), RealFftPlanner::new());
+        let mut spectrum = vec![Complex32::ZERO; len / 2 + 1];
+        planner.plan_fft_forward(len).process(&mut dry, &mut spectrum).unwrap();
+        spectrum[len / 2] = Complex32::ZERO;
+        let toward = unit_vector(azimuth_deg, elevation_deg);
+        for mic in self.array.mics() {
+            let lead = dot(mic.position_m, toward) / 343.0 * self.rate_hz as f32;
+            let turned = |(bin, value): (usize, &Complex32)| {
+                value * Complex32::cis(TAU * bin as f32 * lead / len as f32)
+            };
+            let mut shifted: Vec<_> = spectrum.iter().enumerate().map(turned).collect();
+            planner.plan_fft_inverse(len).process(&mut shifted, &mut dry).unwrap();
+            for (instant, sample) in self.samples.chunks_mut(self.channels).zip(&dry) {
+                instant[mic.channel] += sample / len as f32;
+            }
+        }
+        self
+    }
+
+    /// All estimates on the CPU, with otherwise default options.
+    pub fn locate(&self) -> Vec<Moment> {
+        self.locate_with(&options(Backend::Cpu), self.len())
+    }
+
+    /// All estimates, from blocks of `block_len` samples per channel.
+    pub fn locate_with(&self, options: &Options, block_len: usize) -> Vec<Moment> {
+        let mut locator = Locator::new(&self.array, self.rate_hz, self.channels, options).unwrap();
+        let mut moments = Vec::new();
+        for block in self.samples.chunks(block_len * self.channels) {
+            let keep = |estimate: pinna::Estimate| {
+                moments.push(Moment { t: estimate.time_s, sources: estimate.sources.to_vec() })
+            };
+            locator.process(block, keep).unwrap();
+        }
+        moments
+    }
+
+    /// As a device delivers it.
+    pub fn pcm16(&self) -> Vec<u8> {
+        self.samples.iter().flat_map(|sample| ((sample * 32768.0) as i16).to_le_bytes()).collect()
+    }
+
+    pub fn wav(&self) -> Vec<u8> {
+        wav(1, 16, self.rate_hz, self.channels, &self.pcm16())
+    }
+}
+
+/// A plain WAV file.
+pub fn wav(tag: u16, bits: u16, rate_hz: u32, channels: usize, data: &[u8]) -> Vec<u8> {
+    let (stride, size) = (channels as u16 * bits / 8, data.len() as u32);
+    [
+        &b"RIFF"[..],
+        &(36 + size).to_le_bytes(),
+        b"WAVEfmt \x10\0\0\0",
+        &tag.to_le_bytes(),
+        &(channels as u16).to_le_bytes(),
+        &rate_hz.to_le_bytes(),
+        &(rate_hz * u32::from(stride)).to_le_bytes(),
+        &stride.to_le_bytes(),
+        &bits.to_le_bytes(),
+        b"data",
+        &size.to_le_bytes(),
+        data,
+    ]
+    .concat()
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Moment {
+    pub t: f64,
+    pub sources: Vec<Source>,
+}
+
+pub fn options(backend: Backend) -> Options {
+    let mut options = Options::default();
+    options.backend = backend;
+    options
+}
+
+pub fn preset(name: &str) -> Array {
+    Array::preset(name).unwrap()
+}
+
+pub fn array(positions_m: impl IntoIterator<Item = [f32; 3]>) -> Array {
+    Array::new(positions_m.into_iter().enumerate().map(|(channel, at)| Mic::new(channel, at))).unwrap()
+}
+
+/// Microphones spread evenly over a sphere.
+pub fn sphere(mics: usize, radius_m: f32) -> Array {
+    let elevation_deg = |i: usize| (2.0 * (i as f32 + 0.5) / mics as f32 - 1.0).asin().to_degrees();
+    array((0..mics).map(|i| unit_vector(137.5 * i as f32, elevation_deg(i)).map(|part| part * radius_m)))
+}
+
+pub fn unit_vector(azimuth_deg: f32, elevation_deg: f32) -> [f32; 3] {
+    let (azimuth, elevation) = (azimuth_deg.to_radians(), elevation_deg.to_radians());
+    [elevation.cos() * azimuth.cos(), elevation.cos() * azimuth.sin(), elevation.sin()]
+}
+
+fn dot(a: [f32; 3], b: [f32; 3]) -> f32 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// The angle between a source and the truth.
+pub fn error_deg(source: &Source, azimuth_deg: f32, elevation_deg: f32) -> f32 {
+    let reported =
+        unit_vector(source.azimuth_deg.unwrap_or(azimuth_deg), source.elevation_deg.unwrap_or(elevation_deg));
+    dot(reported, unit_vector(azimuth_deg, elevation_deg)).min(1.0).acos().to_degrees()
+}
+
+pub fn azimuth_gap_deg(a: f32, b: f32) -> f32 {
+    ((a - b + 180.0).rem_euclid(360.0) - 180.0).abs()
+}
