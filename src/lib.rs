@@ -18,6 +18,9 @@ mod input;
 mod locate;
 mod model;
 mod output;
+mod session;
+mod sound;
+mod stream;
 
 #[doc(hidden)]
 pub use app::main as __main;

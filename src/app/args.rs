@@ -1,11 +1,12 @@
 //! The command line.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use crate::error::{Error, Result};
+use crate::output::Rotation;
 use crate::{Array, Backend, Estimator, Model, Options};
 
 /// Finds where sounds come from, with a microphone array.
@@ -23,6 +24,15 @@ pub(super) enum Command {
         #[command(flatten)]
         run: RunArgs,
     },
+    /// Listen to a microphone array
+    Live {
+        #[command(flatten)]
+        array: ArrayArgs,
+        #[command(flatten)]
+        live: LiveArgs,
+        #[command(flatten)]
+        run: RunArgs,
+    },
     /// Find the sources in a recording
     Replay {
         /// A WAV or FLAC file, or - for standard input
@@ -32,6 +42,24 @@ pub(super) enum Command {
         #[command(flatten)]
         run: RunArgs,
     },
+    /// Test that the microphones are alive, and wired as the array file says
+    ///
+    /// Talk near the array while it listens. The status is 0 if all is well, 1 for a fault, and 3
+    /// for too little sound to judge. A corrected array file goes to standard output.
+    Check {
+        /// A recording; without one, it listens for a few seconds
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        array: ArrayArgs,
+        /// The sound card: an id or part of a name (see `pinna devices`)
+        #[arg(long, conflicts_with = "file")]
+        device: Option<String>,
+        /// The azimuth that the sound comes from, which shows a turned or mirrored array
+        #[arg(long, value_name = "AZ", allow_negative_numbers = true)]
+        expect: Option<f32>,
+    },
+    /// List the sound inputs
+    Devices,
     /// List the preset arrays, or print one as an array file
     Arrays {
         /// The preset to print
@@ -65,12 +93,37 @@ impl ArrayArgs {
     }
 }
 
+#[derive(Args, Clone, Default)]
+pub(super) struct LiveArgs {
+    /// The sound card: an id or part of a name (see `pinna devices`); left out, it is found from the array
+    #[arg(long)]
+    pub device: Option<String>,
+    /// Keep all channels as WAV; if raw.wav exists, it writes raw-2.wav
+    #[arg(long, value_name = "FILE|-")]
+    pub record: Option<PathBuf>,
+    /// Stop after this many seconds
+    #[arg(long, value_name = "S", value_parser = positive)]
+    pub duration: Option<f64>,
+    /// Begin a new log file at this size; the older ones become FILE.1, FILE.2, …
+    #[arg(long, value_name = "MB", value_parser = positive, requires = "log")]
+    pub log_max_mb: Option<f64>,
+    /// How many older log files to keep
+    #[arg(long, value_name = "N", default_value_t = 5, requires = "log_max_mb", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    pub log_keep: u32,
+}
+
+impl LiveArgs {
+    pub fn rotation(&self) -> Option<Rotation> {
+        self.log_max_mb.map(|megabytes| Rotation { max_bytes: (megabytes * 1e6) as u64, keep: self.log_keep })
+    }
+}
+
 #[derive(Args, Clone)]
 pub(super) struct RunArgs {
     /// Stay in the terminal
     #[arg(long)]
     pub headless: bool,
-    /// Write every estimate as JSON Lines; - is standard output
+    /// Write every estimate as JSON Lines, or as CSV if the name ends in .csv; - is standard output
     #[arg(long, value_name = "FILE|-")]
     pub log: Option<PathBuf>,
     /// Where the filter bank and the network run; auto takes CUDA when it works
@@ -98,11 +151,10 @@ impl RunArgs {
             batch_hops,
         })
     }
+}
 
-    /// Each file that the run writes, with its flag.
-    pub fn outputs(&self) -> Vec<(&str, &Path)> {
-        self.log.iter().map(|path| ("--log", path.as_path())).collect()
-    }
+fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&value: &f64| value.is_finite() && value > 0.0).ok_or("give a number above 0")
 }
 
 /// A choice by name, which keeps clap out of the library's own types.

@@ -48,7 +48,7 @@ pub(super) fn parse(text: &str) -> Result<Array> {
     }
     let mut array = Array::new(mics)?;
 
-    let last = array.mics.iter().map(|mic| mic.channel).max().unwrap_or(0);
+    let last = array.needed_channels() - 1;
     if let Some(channels) = file.channels.filter(|&channels| channels <= last || channels > MAX_CHANNELS) {
         refuse!(
             "`channels` is {channels}, and a microphone is on channel {last}; \

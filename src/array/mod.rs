@@ -34,6 +34,20 @@ impl Mic {
     }
 }
 
+/// Some of an array's microphones, by their places in it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct MicSet(u32);
+
+impl MicSet {
+    pub fn contains(self, mic: usize) -> bool {
+        self.0 >> mic & 1 == 1
+    }
+
+    pub fn toggle(&mut self, mic: usize) {
+        self.0 ^= 1 << mic;
+    }
+}
+
 /// From 2 to 32 microphones on a line, in a plane or in space, at most 2 m across.
 ///
 /// ```
@@ -148,10 +162,15 @@ impl Array {
         positions.iter().map(|&position| self.frame.to_model(position - centre)).collect()
     }
 
+    /// The fewest channels that reach every microphone.
+    pub(crate) fn needed_channels(&self) -> usize {
+        self.mics.iter().map(|mic| mic.channel + 1).max().unwrap_or(0)
+    }
+
     /// Each microphone's channel in an input of `channels` channels.
     pub(crate) fn channel_map(&self, channels: usize) -> Result<Vec<usize>> {
         let stated: Vec<usize> = self.mics.iter().map(|mic| mic.channel).collect();
-        let needed = stated.iter().max().map_or(0, |last| last + 1);
+        let needed = self.needed_channels();
         let name = &self.name;
         match self.channels {
             _ if channels > MAX_CHANNELS => {

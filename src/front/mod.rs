@@ -1,17 +1,26 @@
 //! The front end: interleaved samples at any rate in, spectra at the model's rate out.
 
+mod health;
 mod resample;
 mod transform;
 
+use std::ops::Range;
+
+use arrayvec::ArrayVec;
 use num_complex::Complex32;
 
+use crate::array::{MAX_MICS, MicSet};
 use crate::error::{Result, refuse};
 use crate::model::{BINS, FFT, FRAME_STEP, RATE_HZ};
+use health::Health;
 pub(crate) use resample::Resampler;
 pub(crate) use transform::Transform;
 
 /// A frame that varies by less than this part of its level is a constant with rounding noise.
 const FLAT: f32 = 1e-5;
+
+/// Where microphones are compared: 300 to 3500 Hz, above wind and below what a housing shades.
+const HEALTH_BINS: Range<usize> = 10..112;
 
 pub(crate) fn check_rate(rate_hz: u32) -> Result<()> {
     if !(8000..=192_000).contains(&rate_hz) {
@@ -27,6 +36,7 @@ pub(crate) struct FrontEnd {
     /// Samples still to come before `recent` is full.
     missing: usize,
     transform: Transform,
+    health: Health,
     /// A slower input has nothing from this bin up but the resampler's images, whose phases lie.
     first_empty_bin: usize,
 }
@@ -36,6 +46,7 @@ impl FrontEnd {
     pub fn new(rate_hz: u32, channels: usize, channel_map: Vec<usize>) -> Result<Self> {
         Ok(Self {
             recent: vec![[0.0; FFT]; channel_map.len()],
+            health: Health::new(channel_map.len()),
             resampler: Resampler::new(rate_hz, channels, channel_map, FRAME_STEP)?,
             missing: FFT,
             transform: Transform::new(FFT),
@@ -62,10 +73,10 @@ impl FrontEnd {
         Ok(false)
     }
 
-    /// Writes the frame's spectra as `[mic][bin]`. A microphone that gives a constant gets zeros,
-    /// and the number of the others is returned.
+    /// Writes the frame's spectra as `[mic][bin]`. A microphone that gives a constant or has died
+    /// gets zeros, and the number of the others is returned.
     pub fn spectra(&mut self, spectra: &mut [Complex32]) -> usize {
-        let mut sounding = 0;
+        let mut powers = ArrayVec::<f32, MAX_MICS>::new();
         for (recent, spectrum) in self.recent.iter().zip(spectra.chunks_exact_mut(BINS)) {
             let tolerance = FLAT * recent[0].abs();
             if recent.iter().all(|sample| (sample - recent[0]).abs() <= tolerance) {
@@ -73,10 +84,21 @@ impl FrontEnd {
             } else {
                 self.transform.run(recent, spectrum);
                 spectrum[self.first_empty_bin..].fill(Complex32::ZERO);
-                sounding += 1;
+            }
+            powers.push(spectrum[HEALTH_BINS].iter().map(Complex32::norm_sqr).sum());
+        }
+        self.health.update(&powers);
+        for (mic, spectrum) in spectra.chunks_exact_mut(BINS).enumerate() {
+            if self.dead_mics().contains(mic) {
+                spectrum.fill(Complex32::ZERO);
+                powers[mic] = 0.0;
             }
         }
-        sounding
+        powers.iter().filter(|&&power| power > 0.0).count()
+    }
+
+    pub fn dead_mics(&self) -> MicSet {
+        self.health.dead()
     }
 
     /// The time of the newest sample taken.

@@ -5,15 +5,13 @@ use std::io::Read;
 use claxon::frame::Block;
 use claxon::{FlacReader, FlacReaderOptions};
 
-use super::Format;
 use crate::error::{Error, Result};
+use crate::stream::{Encoding, Format};
 
 pub(super) struct Flac<R: Read> {
     reader: FlacReader<R>,
     pub format: Format,
-    /// In samples per channel.
     pub len: Option<u64>,
-    scale: f32,
     block: Block,
     /// Samples per channel of `block` that have been read.
     position: u32,
@@ -26,14 +24,16 @@ impl<R: Read> Flac<R> {
             Error::Input(format!("the FLAC file cannot be read ({error}); convert it to WAV"))
         })?;
         let info = reader.streaminfo();
-        let format = Format { rate_hz: info.sample_rate, channels: info.channels as usize };
-        format.check()?;
-        let scale = 2.0 / 2f32.powi(info.bits_per_sample as i32);
-        Ok(Self { reader, format, len: info.samples, scale, block: Block::empty(), position: 0 })
+        let encoding = if info.bits_per_sample <= 16 { Encoding::S16 } else { Encoding::S32 };
+        let format =
+            Format { rate_hz: info.sample_rate, channels: info.channels as usize, encoding }.checked()?;
+        Ok(Self { reader, format, len: info.samples, block: Block::empty(), position: 0 })
     }
 
-    /// Appends up to `len` samples per channel. A damaged or missing frame ends the audio.
-    pub fn read(&mut self, len: usize, out: &mut Vec<f32>) {
+    /// Replaces `bytes` with up to `len` samples per channel. A damaged frame ends the audio.
+    pub fn read(&mut self, len: usize, bytes: &mut Vec<u8>) {
+        let unused_bits = 32 - self.reader.streaminfo().bits_per_sample;
+        bytes.clear();
         for _ in 0..len {
             if self.position == self.block.duration() {
                 let spent = std::mem::replace(&mut self.block, Block::empty());
@@ -45,8 +45,10 @@ impl<R: Read> Flac<R> {
                     _ => return,
                 }
             }
-            let channels = 0..self.block.channels();
-            out.extend(channels.map(|channel| self.block.sample(channel, self.position) as f32 * self.scale));
+            for channel in 0..self.block.channels() {
+                let sample = self.block.sample(channel, self.position) << unused_bits;
+                bytes.extend(&sample.to_le_bytes()[4 - self.format.encoding.bytes()..]);
+            }
             self.position += 1;
         }
     }

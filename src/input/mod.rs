@@ -8,31 +8,10 @@ use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
-use crate::array::MAX_CHANNELS;
 use crate::error::{Error, Result, refuse};
-use crate::front::check_rate;
+use crate::stream::{self, Block, Feed, Format, Message};
 use flac::Flac;
 use pcm::PcmReader;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Format {
-    pub rate_hz: u32,
-    pub channels: usize,
-}
-
-impl Format {
-    fn check(self) -> Result<()> {
-        if !(1..=MAX_CHANNELS).contains(&self.channels) {
-            refuse!("there are {} channels; 1 to {MAX_CHANNELS} can be read", self.channels);
-        }
-        check_rate(self.rate_hz)
-    }
-
-    /// The duration of `len` samples per channel.
-    pub fn seconds(self, len: u64) -> f64 {
-        len as f64 / f64::from(self.rate_hz)
-    }
-}
 
 type Bytes = Box<dyn Read + Send>;
 
@@ -44,7 +23,7 @@ enum Decoder {
 pub(crate) struct Recording {
     pub name: String,
     pub format: Format,
-    /// In samples per channel, as far as is known before reading.
+    /// As far as is known before reading.
     pub len: Option<u64>,
     /// The length that the header gave.
     promised: Option<u64>,
@@ -90,17 +69,17 @@ impl Recording {
         if !wav::is_wav(&magic) {
             refuse!("this is neither WAV nor FLAC; convert it with sox or ffmpeg");
         }
-        let wav::Header { format, encoding, data_bytes, data_at } = wav::read_header(&mut source)?;
+        let wav::Header { format, data_bytes, data_at } = wav::read_header(&mut source)?;
         // A program that writes to a pipe cannot know the length, and puts down a large guess.
         let data_bytes = data_bytes.filter(|&bytes| file_bytes.is_some() || bytes < 1 << 30);
-        let stride = (format.channels * encoding.bytes()) as u64;
+        let stride = format.stride() as u64;
         let present = file_bytes.map(|bytes| bytes.saturating_sub(data_at));
         let len = present.into_iter().chain(data_bytes).min().map(|bytes| bytes / stride);
         if len == Some(0) {
             refuse!("the WAV file has a header but no samples; record it again");
         }
         let samples = Box::new(source.take(data_bytes.unwrap_or(u64::MAX)));
-        let decoder = Decoder::Pcm(PcmReader::new(samples, encoding, format.channels));
+        let decoder = Decoder::Pcm(PcmReader::new(samples, format.stride()));
         Ok(Self {
             name,
             format,
@@ -111,19 +90,42 @@ impl Recording {
         })
     }
 
-    /// Puts up to `len` samples per channel into `samples`, interleaved; none at the end.
-    pub fn read(&mut self, len: usize, samples: &mut Vec<f32>) -> Result<()> {
-        samples.clear();
+    /// Reads it on a thread of its own, which waits for the feed's consumer and so drops nothing.
+    pub fn into_feed(mut self, block_len: usize) -> Feed {
+        let (inlet, mut feed) = stream::channel(&self.name, self.format, 3, block_len);
+        feed.len = self.len;
+        std::thread::spawn(move || {
+            for mut bytes in &inlet.empty {
+                let last = match self.read(block_len, &mut bytes) {
+                    Err(error) => Some(Message::Failed(error)),
+                    Ok(()) if bytes.is_empty() => self.warning().map(Message::Warning),
+                    Ok(()) => {
+                        inlet
+                            .messages
+                            .send(Message::Audio(Block { bytes, gap: None, arrived: None }))
+                            .ok()?;
+                        continue;
+                    }
+                };
+                return inlet.messages.send(last?).ok();
+            }
+            None
+        });
+        feed
+    }
+
+    /// Replaces `bytes` with up to `len` samples per channel; none at the end.
+    fn read(&mut self, len: usize, bytes: &mut Vec<u8>) -> Result<()> {
         match &mut self.decoder {
-            Decoder::Pcm(pcm) => pcm.read(len, samples).map_err(|error| reading(error).about(&self.name))?,
-            Decoder::Flac(flac) => flac.read(len, samples),
+            Decoder::Pcm(pcm) => pcm.read(len, bytes).map_err(|error| reading(error).about(&self.name))?,
+            Decoder::Flac(flac) => flac.read(len, bytes),
         }
-        self.delivered += (samples.len() / self.format.channels) as u64;
+        self.delivered += (bytes.len() / self.format.stride()) as u64;
         Ok(())
     }
 
     /// What the user should know about it, once all of it has been read.
-    pub fn warning(&self) -> Option<String> {
+    fn warning(&self) -> Option<String> {
         let (name, read_s) = (&self.name, self.format.seconds(self.delivered));
         match self.promised {
             Some(promised) if promised > self.delivered => Some(format!(

@@ -4,9 +4,8 @@
 
 use std::io::{self, Read};
 
-use super::Format;
-use super::pcm::Encoding;
 use crate::error::{Error, Result, refuse};
+use crate::stream::{Encoding, Format};
 
 const PCM: u16 = 1;
 const FLOAT: u16 = 3;
@@ -14,7 +13,6 @@ const EXTENSIBLE: u16 = 0xFFFE;
 
 pub(super) struct Header {
     pub format: Format,
-    pub encoding: Encoding,
     /// `None` if the recorder never came back to fill it in.
     pub data_bytes: Option<u64>,
     /// Where the samples begin.
@@ -35,14 +33,14 @@ pub(super) fn read_header(source: &mut impl Read) -> Result<Header> {
         let size = u32::from_le_bytes(field(&head, 4));
         position += 8;
         if head.starts_with(b"data") {
-            let Some((format, encoding)) = described else {
+            let Some(format) = described else {
                 refuse!(
                     "the WAV file does not say its format before its samples; convert it with sox or ffmpeg"
                 );
             };
             let data_bytes = if size == u32::MAX { long_data_bytes } else { Some(size.into()) };
             let data_bytes = data_bytes.filter(|&bytes| bytes > 0);
-            return Ok(Header { format, encoding, data_bytes, data_at: position });
+            return Ok(Header { format, data_bytes, data_at: position });
         }
         // Chunks are padded to an even length. Only their first bytes matter here.
         let padded = u64::from(size).next_multiple_of(2);
@@ -59,17 +57,13 @@ pub(super) fn read_header(source: &mut impl Read) -> Result<Header> {
     }
 }
 
-fn describe(body: &[u8; 40]) -> Result<(Format, Encoding)> {
+fn describe(body: &[u8; 40]) -> Result<Format> {
     let short = |at| u16::from_le_bytes(field(body, at));
     let tag = if short(0) == EXTENSIBLE { short(24) } else { short(0) };
-    let format = Format { rate_hz: u32::from_le_bytes(field(body, 4)), channels: short(2).into() };
-    format.check()?;
+    let (channels, rate_hz) = (usize::from(short(2)), u32::from_le_bytes(field(body, 4)));
     let (stride, bits) = (usize::from(short(12)), usize::from(short(14)));
-    let bytes = if stride > 0 && stride.is_multiple_of(format.channels) {
-        stride / format.channels
-    } else {
-        bits.div_ceil(8)
-    };
+    let bytes =
+        if stride > 0 && stride.is_multiple_of(channels) { stride / channels } else { bits.div_ceil(8) };
     let encoding = match (tag, bytes) {
         (PCM, 1) => Encoding::U8,
         (PCM, 2) => Encoding::S16,
@@ -81,7 +75,7 @@ fn describe(body: &[u8; 40]) -> Result<(Format, Encoding)> {
             "the WAV file holds neither PCM nor float samples (format {tag:#x}, {bits} bits); convert it with sox or ffmpeg"
         ),
     };
-    Ok((format, encoding))
+    Format { rate_hz, channels, encoding }.checked()
 }
 
 fn field<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {

@@ -1,5 +1,7 @@
 //! What a locator reports.
 
+use crate::array::MicSet;
+
 /// The most sources that are reported at once.
 pub(crate) const MAX_SOURCES: usize = 4;
 
@@ -25,4 +27,6 @@ pub struct Estimate<'a> {
     pub time_s: f64,
     /// At most four, in the order of their ids.
     pub sources: &'a [Source],
+    /// The microphones that it left out.
+    pub(crate) dead_mics: MicSet,
 }

@@ -10,7 +10,7 @@ mod tracker;
 
 use arrayvec::ArrayVec;
 
-use crate::array::{Array, Shape};
+use crate::array::{Array, MicSet, Shape};
 use crate::cpu::CpuEngine;
 use crate::cuda::{CudaEngine, Gpu};
 use crate::engine::{Batch, Engine, Plan};
@@ -27,7 +27,7 @@ const MAX_BATCH_HOPS: usize = 256;
 /// Finds and follows the sound sources around an array.
 ///
 /// It is strictly causal, and its estimates do not depend on how the input is cut into blocks.
-/// After [`new`](Self::new) it allocates nothing.
+/// After [`new`](Self::new) it allocates nothing. A microphone that dies is left out until it returns.
 ///
 /// ```
 /// use pinna::{Array, Locator, Options};
@@ -48,8 +48,8 @@ pub struct Locator {
     estimator: Estimator,
     front: FrontEnd,
     batch: Batch,
-    /// When each hop of the batch ended.
-    times_s: ArrayVec<f64, MAX_BATCH_HOPS>,
+    /// When each hop of the batch ended, and which microphones were dead then.
+    hop_ends: ArrayVec<(f64, MicSet), MAX_BATCH_HOPS>,
     engine: Box<dyn Engine>,
     backend: Backend,
     gpu_failure: Option<Error>,
@@ -79,7 +79,7 @@ impl Locator {
         };
         Ok(Self {
             batch: Batch::new(plan.mics, engine.max_hops()),
-            times_s: ArrayVec::new(),
+            hop_ends: ArrayVec::new(),
             srp: Srp::new(model.0.rings_deg(plan.shape)),
             tracker: Tracker::new(array.frame(), threshold),
             shape: plan.shape,
@@ -101,7 +101,7 @@ impl Locator {
         while self.front.advance(&mut samples)? {
             self.batch.push(|spectra| self.front.spectra(spectra));
             if self.batch.ends_on_a_hop() {
-                self.times_s.push(self.front.time_s());
+                self.hop_ends.push((self.front.time_s(), self.front.dead_mics()));
                 if self.batch.hops() == self.engine.max_hops() {
                     self.run_batch(&mut report)?;
                 }
@@ -126,19 +126,19 @@ impl Locator {
     }
 
     fn run_batch(&mut self, report: &mut impl FnMut(Estimate<'_>)) -> Result<()> {
-        if self.times_s.is_empty() {
+        if self.hop_ends.is_empty() {
             return Ok(());
         }
-        let times_s = self.times_s.drain(..);
+        let hop_ends = self.hop_ends.drain(..);
         let answers = self.engine.run(&self.batch);
         self.batch.remove_hops();
-        for (answer, time_s) in answers?.hops().zip(times_s) {
+        for (answer, (time_s, dead_mics)) in answers?.hops().zip(hop_ends) {
             self.srp.update(answer);
             let peaks = match self.estimator {
                 Estimator::Cnn => peaks::from_network(answer, self.shape),
                 Estimator::Srp => self.srp.peaks(self.shape),
             };
-            report(Estimate { time_s, sources: self.tracker.step(peaks) });
+            report(Estimate { time_s, dead_mics, sources: self.tracker.step(peaks) });
         }
         Ok(())
     }

@@ -1,18 +1,71 @@
 //! Everything in the log that is not an estimate.
 
+use std::fmt;
+
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use crate::array::{Array, Shape};
-use crate::input::Format;
 use crate::locate::{Backend, Estimator, Locator, Options};
+use crate::stream::{Format, Outage};
 
 const LOG_FORMAT: u32 = 1;
+
+/// When something happened.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Moment {
+    /// In seconds of input.
+    pub time_s: f64,
+    /// Only live input has it.
+    pub utc: Option<Timestamp>,
+}
+
+impl Moment {
+    pub fn later(self, seconds: f64) -> Self {
+        let utc = self.utc.and_then(|utc| utc.checked_add(SignedDuration::from_secs_f64(seconds)).ok());
+        Self { time_s: self.time_s + seconds, utc }
+    }
+}
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub(crate) enum Event {
     Start(Box<Start>),
+    Overrun { lost_s: f64 },
+    QueueFull { lost_s: f64 },
+    DeviceLost { cause: Outage },
+    DeviceBack { lost_s: f64 },
+    MicDead { channel: usize },
+    MicBack { channel: usize },
+    Recording { path: String },
+    RecordingLost { lost_s: f64 },
+    LogLost { lines: u64 },
     End,
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Start(_) => write!(f, "started"),
+            Self::Overrun { lost_s } => write!(f, "the sound card overran, and {lost_s:.2} s were lost"),
+            Self::QueueFull { lost_s } => write!(f, "processing fell behind, and {lost_s:.2} s were dropped"),
+            Self::DeviceLost { cause: Outage::Disconnected } => {
+                write!(f, "the sound card is gone; waiting for it")
+            }
+            Self::DeviceLost { cause: Outage::Stalled } => {
+                write!(f, "the sound card has stalled; reopening it")
+            }
+            Self::DeviceBack { lost_s } => write!(f, "the sound card is back after {lost_s:.1} s"),
+            Self::MicDead { channel } => {
+                write!(f, "the microphone on channel {channel} is dead, and is left out")
+            }
+            Self::MicBack { channel } => write!(f, "the microphone on channel {channel} is back"),
+            Self::Recording { path } => write!(f, "recording to {path}"),
+            Self::RecordingLost { lost_s } => write!(f, "{lost_s:.2} s are missing from the recording"),
+            Self::LogLost { lines } => write!(f, "{lines} lines are missing from the log"),
+            Self::End => write!(f, "ended"),
+        }
+    }
 }
 
 /// All that is needed to make sense of the lines that follow.

@@ -1,8 +1,7 @@
 //! Refuses outputs that would destroy an input or each other, before any is touched.
 
-use std::path::{Path, PathBuf};
-
 use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Result, refuse};
 

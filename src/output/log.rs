@@ -1,20 +1,51 @@
-//! The log: JSON Lines, with an estimate or an event on each.
+//! The log: JSON Lines with an estimate or an event on each, or CSV with a row for each source.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::fmt;
+use std::io::Write;
 use std::path::Path;
 
 use arrayvec::ArrayVec;
-use serde::Serialize;
+use jiff::Timestamp;
+use serde::{Serialize, Serializer};
 
-use super::Event;
-use crate::error::{Error, Result};
-use crate::locate::{Estimate, MAX_SOURCES, Source};
+use super::log_file::{LogFile, Rotation};
+use super::spool::{News, Spool};
+use super::{Event, Mode, Moment};
+use crate::error::Result;
+use crate::locate::{MAX_SOURCES, Source};
+
+/// Half a minute of busy lines can wait for a slow disk.
+const SPOOL_BYTES: usize = 256 << 10;
+const CSV_HEADER: &[u8] = b"t,utc,id,azimuth_deg,elevation_deg,confidence\n";
 
 #[derive(Serialize)]
-struct EstimateLine<'a> {
+struct Line<'a> {
+    #[serde(flatten)]
+    event: Option<&'a Event>,
     t: f64,
-    sources: &'a [SourceFields],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    utc: Option<Utc>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sources: Option<&'a [SourceFields]>,
+}
+
+impl<'a> Line<'a> {
+    fn new(moment: Moment, event: Option<&'a Event>, sources: Option<&'a [SourceFields]>) -> Self {
+        Self { event, t: rounded(moment.time_s, 6), utc: moment.utc.map(Utc), sources }
+    }
+
+    fn write_json(&self, out: &mut Vec<u8>) {
+        serde_json::to_writer(&mut *out, self).expect("these fields are valid JSON, and memory takes them");
+        out.push(b'\n');
+    }
+
+    fn write_csv(&self, out: &mut Vec<u8>) {
+        for &SourceFields { id, azimuth_deg, elevation_deg, confidence } in self.sources.unwrap_or_default() {
+            let (t, utc, azimuth, elevation) =
+                (self.t, Cell(self.utc), Cell(azimuth_deg), Cell(elevation_deg));
+            writeln!(out, "{t},{utc},{id},{azimuth},{elevation},{confidence}").expect("memory takes it");
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -23,13 +54,6 @@ struct SourceFields {
     azimuth_deg: Option<f64>,
     elevation_deg: Option<f64>,
     confidence: f64,
-}
-
-#[derive(Serialize)]
-struct EventLine<'a> {
-    #[serde(flatten)]
-    event: &'a Event,
-    t: f64,
 }
 
 impl From<&Source> for SourceFields {
@@ -49,45 +73,88 @@ fn rounded(value: impl Into<f64>, decimals: i32) -> f64 {
     (value.into() * scale).round() / scale + 0.0
 }
 
+/// RFC 3339, to the millisecond.
+#[derive(Clone, Copy)]
+struct Utc(Timestamp);
+
+impl fmt::Display for Utc {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.3}", self.0)
+    }
+}
+
+impl Serialize for Utc {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// Empty for `None`.
+struct Cell<T>(Option<T>);
+
+impl<T: fmt::Display> fmt::Display for Cell<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.as_ref().map_or(Ok(()), |value| value.fmt(f))
+    }
+}
+
 pub(crate) struct Log {
-    name: String,
-    sink: Box<dyn Write + Send>,
-    lines: Vec<u8>,
+    spool: Spool,
+    csv: bool,
+    scratch: Vec<u8>,
 }
 
 impl Log {
-    /// Replaces the file, or writes to standard output for `-`.
-    pub fn create(path: &Path) -> Result<Self> {
-        let sink: Box<dyn Write + Send> = match path.to_str() {
-            Some("-") => Box::new(io::stdout()),
-            _ => Box::new(File::create(path).map_err(|error| Error::opening(path, &error))?),
-        };
-        Ok(Self { name: path.display().to_string(), sink, lines: Vec::new() })
-    }
-
-    pub fn estimate(&mut self, estimate: Estimate) {
-        let sources: ArrayVec<_, MAX_SOURCES> = estimate.sources.iter().map(SourceFields::from).collect();
-        self.line(&EstimateLine { t: rounded(estimate.time_s, 6), sources: &sources });
-    }
-
-    pub fn event(&mut self, time_s: f64, event: &Event) {
-        self.line(&EventLine { event, t: rounded(time_s, 6) });
-    }
-
-    fn line(&mut self, line: &impl Serialize) {
-        serde_json::to_writer(&mut self.lines, line)
-            .expect("these fields are valid JSON, and memory takes them");
-        self.lines.push(b'\n');
-    }
-
-    /// Writes the lines so far. Returns false if the reader of a pipe has gone.
-    pub fn flush(&mut self) -> Result<bool> {
-        let written = self.sink.write_all(&self.lines).and_then(|()| self.sink.flush());
-        self.lines.clear();
-        match written {
-            Ok(()) => Ok(true),
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
-            Err(error) => Err(Error::System(format!("cannot write the log {}: {error}", self.name))),
+    /// `start` heads the log, and each file of a rotation. A name that ends in `.csv` gives CSV.
+    pub fn open(
+        path: &Path,
+        mode: Mode,
+        rotation: Option<Rotation>,
+        moment: Moment,
+        start: &Event,
+    ) -> Result<Self> {
+        let csv = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
+        let mut header = Vec::new();
+        if csv {
+            header.extend(CSV_HEADER);
+        } else {
+            Line::new(moment, Some(start), None).write_json(&mut header);
         }
+        let file = LogFile::open(path, mode, header, !csv, rotation)?;
+        let spool = Spool::new(format!("the log {}", path.display()), mode, SPOOL_BYTES, file);
+        Ok(Self { spool, csv, scratch: Vec::with_capacity(1024) })
+    }
+
+    pub fn estimate(&mut self, moment: Moment, sources: &[Source]) {
+        let sources: ArrayVec<_, MAX_SOURCES> = sources.iter().map(SourceFields::from).collect();
+        self.write(&Line::new(moment, None, Some(&sources)));
+    }
+
+    pub fn event(&mut self, moment: Moment, event: &Event) {
+        self.write(&Line::new(moment, Some(event), None));
+    }
+
+    fn write(&mut self, line: &Line) {
+        self.scratch.clear();
+        if self.csv {
+            line.write_csv(&mut self.scratch)
+        } else {
+            line.write_json(&mut self.scratch)
+        }
+        self.spool.push(&self.scratch);
+    }
+
+    pub fn name(&self) -> &str {
+        self.spool.name()
+    }
+
+    /// Losses are in lines.
+    pub fn flush(&mut self) -> Result<Option<News>> {
+        self.spool.flush()
+    }
+
+    /// Returns the lines that were lost at the end.
+    pub fn finish(self) -> Result<u64> {
+        self.spool.finish()
     }
 }

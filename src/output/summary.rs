@@ -124,7 +124,11 @@ mod tests {
 
     fn add(summary: &mut Summary, hop: u64, id: u64, azimuth_deg: f32) {
         let source = Source { id, azimuth_deg: Some(azimuth_deg), elevation_deg: None, confidence: 1.0 };
-        summary.add(Estimate { time_s: hop as f64 * 0.048, sources: &[source] });
+        summary.add(Estimate {
+            time_s: hop as f64 * 0.048,
+            sources: &[source],
+            dead_mics: Default::default(),
+        });
     }
 
     #[test]

@@ -2,8 +2,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod commands;
+mod devices;
 mod engines;
+mod live;
 mod locator;
 mod program;
 mod replay;
+mod rig;
 mod scene;

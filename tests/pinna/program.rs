@@ -1,6 +1,6 @@
 //! Runs the program in a folder of its own, and reads its logs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
@@ -29,7 +29,7 @@ impl Run {
 
 impl Sandbox {
     pub fn new() -> Self {
-        Self(TempDir::new().unwrap())
+        Self(TempDir::new().unwrap()).with("alsa.conf", "")
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -49,15 +49,25 @@ impl Sandbox {
         String::from_utf8(self.read(name)).unwrap()
     }
 
-    /// `pinna` with these arguments, which are split at spaces, and with no display.
+    /// `pinna` with these arguments, which are split at spaces.
     /// `PINNA_PROGRAM` names the program when the tests were built on another machine.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command =
             Command::new(std::env::var_os("PINNA_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_pinna").into()));
-        command.args(arguments.split_whitespace()).current_dir(self.0.path());
-        command.env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
+        Self::confine(self.0.path(), command.args(arguments.split_whitespace()));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
+    }
+
+    /// Keeps a process from the machine's own display, sound cards and sound server.
+    pub fn confine<'a>(folder: &Path, command: &'a mut Command) -> &'a mut Command {
+        command.current_dir(folder).env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
+        command
+            .env("ALSA_CONFIG_PATH", folder.join("alsa.conf"))
+            .env("HOME", folder)
+            .env("PULSE_RUNTIME_PATH", folder);
+        command.env("PULSE_SERVER", format!("unix:{}", folder.join("socket").display()));
+        command.env("DBUS_SESSION_BUS_ADDRESS", "disabled:").env("DBUS_SYSTEM_BUS_ADDRESS", "disabled:")
     }
 
     pub fn run(&self, arguments: &str) -> Run {

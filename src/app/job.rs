@@ -1,0 +1,112 @@
+//! What `demo`, `live` and `replay` are asked to do, and how that becomes a session.
+
+use std::path::{Path, PathBuf};
+
+use super::args::{ArrayArgs, LiveArgs, RunArgs};
+use crate::error::{Error, Result};
+use crate::input::Recording;
+use crate::model::HOP_S;
+use crate::output::check_outputs;
+use crate::session::Session;
+use crate::sound::Capture;
+use crate::{Array, Backend};
+
+/// Hops that go to the GPU together when nobody waits for each.
+const BATCH_HOPS: usize = 32;
+const DEMO_SCENE: &[u8] = include_bytes!("../../assets/demo/scene.flac");
+const DEMO_STORY: &str =
+    "A simulated room with three talkers: at 60°, at 170°, and walking from 250° to 330°.";
+
+#[derive(Clone)]
+pub(super) enum Input {
+    Demo,
+    Replay(PathBuf, ArrayArgs),
+    Live(LiveArgs, ArrayArgs),
+}
+
+#[derive(Clone)]
+pub(super) struct Job {
+    pub input: Input,
+    pub run: RunArgs,
+}
+
+pub(super) struct Started {
+    pub session: Session,
+    /// What it listens to and what it runs on, a sentence each.
+    pub greeting: Vec<String>,
+    /// Live input lasts as long as this.
+    pub _capture: Option<Capture>,
+}
+
+impl Job {
+    /// Each file that it writes, with its flag.
+    pub fn outputs(&self) -> Vec<(&str, &Path)> {
+        let record = if let Input::Live(live, _) = &self.input { live.record.as_deref() } else { None };
+        let named = [("--log", self.run.log.as_deref()), ("--record", record)];
+        named.into_iter().filter_map(|(flag, path)| Some((flag, path?))).collect()
+    }
+
+    fn inputs(&self) -> Vec<&Path> {
+        let own: &[&Path] = match &self.input {
+            Input::Demo => &[],
+            Input::Replay(file, array) => &[file, &array.array],
+            Input::Live(_, array) => &[&array.array],
+        };
+        own.iter().copied().chain(self.run.model.as_deref()).collect()
+    }
+
+    /// No output is touched until all the input has proved sound. A `paced` recording will be
+    /// played at its own speed, a hop at a time.
+    pub fn start(&self, paced: bool) -> Result<Started> {
+        check_outputs(&self.inputs(), &self.outputs())?;
+        let live = matches!(self.input, Input::Live(..));
+        let options = self.run.options(if paced || live { 1 } else { BATCH_HOPS })?;
+        let read = |recording: Recording| {
+            let block_len = recording.format.len(options.batch_hops as f64 * f64::from(HOP_S));
+            recording.into_feed(block_len as usize)
+        };
+
+        let (mut greeting, mut card) = (Vec::new(), None);
+        let (array, feed) = match &self.input {
+            Input::Demo => {
+                greeting.push(DEMO_STORY.to_owned());
+                (Array::preset("respeaker-4mic-hat")?, read(Recording::embedded("demo", DEMO_SCENE)?))
+            }
+            Input::Replay(file, array) => (array.load()?, read(Recording::open(file)?)),
+            Input::Live(live, array) => {
+                let array = array.load()?;
+                let (found, feed) = Capture::find(&array, live.device.as_deref())?;
+                greeting.push(format!("Listening to {}.", found.description));
+                card = Some(found);
+                (array, feed)
+            }
+        };
+        let mut session = Session::new(feed, &array, &options).map_err(|error| match error {
+            Error::Gpu(cause) => {
+                Error::Gpu(format!("{cause}; use --backend auto or cpu to run without a GPU"))
+            }
+            other => other,
+        })?;
+        let (locator, device) = (&session.locator, session.locator.device());
+        greeting.push(match (locator.backend(), locator.gpu_failure()) {
+            (Backend::Cuda, _) => format!("Running on CUDA ({device})."),
+            (_, Some(failure)) => format!("Running on the CPU ({device}), since {failure}."),
+            _ => format!("Running on the CPU ({device})."),
+        });
+        // Only now, since loading the kernels can take longer than the queue lasts.
+        let capture = card.map(|card| card.start()).transpose()?;
+
+        let live = if let Input::Live(live, _) = &self.input { live } else { &LiveArgs::default() };
+        let now = session.now();
+        if let Some(path) = &self.run.log {
+            session.outputs.start_log(path, live.rotation(), now)?;
+        }
+        if let Some(path) = &live.record {
+            session.outputs.start_recording(path, now)?;
+        }
+        if let Some(duration_s) = live.duration {
+            session.stop_after(duration_s);
+        }
+        Ok(Started { session, greeting, _capture: capture })
+    }
+}

@@ -1,0 +1,33 @@
+//! Ctrl-C and SIGTERM ask the program to finish its files and end.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::iterator::Signals;
+
+use super::terminal::say;
+use crate::error::{Error, Result};
+
+/// After this long, whatever holds the program up is not going to let go.
+const GRACE: Duration = Duration::from_secs(10);
+
+static ASKED: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn listen() -> Result<()> {
+    // With SIGXFSZ caught, a limit on file size fails a write as a full disk does, and ends nothing.
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ])
+        .map_err(|error| Error::System(format!("cannot listen for signals: {error}")))?;
+    std::thread::spawn(move || {
+        signals.forever().find(|&signal| signal != SIGXFSZ);
+        ASKED.store(true, Relaxed);
+        std::thread::sleep(GRACE);
+        say("error: an input or an output is stuck; ending without it");
+        std::process::exit(1)
+    });
+    Ok(())
+}
+
+pub(super) fn asked_to_stop() -> bool {
+    ASKED.load(Relaxed)
+}

@@ -1,0 +1,165 @@
+//! Writes WAV files that are whole after every write, and turn into RF64 past 4 GB.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use super::spool::{News, Sink, Spool};
+use super::{Mode, is_own_file, open};
+use crate::error::{Error, Result};
+use crate::stream::{Encoding, Format};
+
+const HEADER_BYTES: usize = 80;
+/// Audio that can wait for a slow disk, in each of the spool's buffers.
+const SPOOL_S: f64 = 6.0;
+
+pub(crate) struct WavWriter {
+    /// The name that it got.
+    pub path: PathBuf,
+    format: Format,
+    spool: Spool,
+}
+
+impl WavWriter {
+    /// A live file takes the first free name of `raw.wav`, `raw-2.wav`, `raw-3.wav`, …
+    pub fn create(path: &Path, mode: Mode, format: Format) -> Result<Self> {
+        let is_stream = path == Path::new("-") || path.metadata().is_ok_and(|existing| !existing.is_file());
+        let mut options = OpenOptions::new();
+        options.write(true).create(true).truncate(true).create_new(mode == Mode::Live && !is_stream);
+        let (mut number, mut own_path) = (1, path.to_owned());
+        let file = loop {
+            match open(&own_path, &options) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+                other => break other.map_err(|error| Error::opening(&own_path, &error))?,
+            }
+            own_path = numbered(path, number);
+        };
+        let data_bytes = is_own_file(&own_path, &file)?.then_some(0);
+        let mut sink = WavFile { file, format, data_bytes, begun: false };
+        // If this fails it is tried again before the first samples, where a failure is dealt with.
+        let _ = sink.write(&[]);
+        let capacity = if mode == Mode::Live { format.len(SPOOL_S) as usize * format.stride() } else { 0 };
+        let spool = Spool::new(own_path.display().to_string(), mode, capacity, sink);
+        Ok(Self { path: own_path, format, spool })
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.spool.push(bytes);
+    }
+
+    pub fn name(&self) -> &str {
+        self.spool.name()
+    }
+
+    /// Losses are in bytes.
+    pub fn flush(&mut self) -> Result<Option<News>> {
+        self.spool.flush()
+    }
+
+    /// Returns the seconds that were lost at the end.
+    pub fn finish(self) -> Result<f64> {
+        self.spool.finish().map(|bytes| self.format.seconds_in(bytes))
+    }
+}
+
+fn numbered(path: &Path, number: u64) -> PathBuf {
+    let mut name = path.file_stem().unwrap_or_default().to_owned();
+    name.push(format!("-{number}"));
+    if let Some(extension) = path.extension() {
+        name.push(".");
+        name.push(extension);
+    }
+    path.with_file_name(name)
+}
+
+struct WavFile {
+    file: File,
+    format: Format,
+    /// `None` for a pipe, whose header cannot be corrected later.
+    data_bytes: Option<u64>,
+    begun: bool,
+}
+
+impl WavFile {
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let Some(data_bytes) = &mut self.data_bytes else {
+            if !self.begun {
+                self.file.write_all(&header(self.format, None))?;
+                self.begun = true;
+            }
+            return self.file.write_all(bytes);
+        };
+        let (end, grown) = (HEADER_BYTES as u64 + *data_bytes, *data_bytes + bytes.len() as u64);
+        // The samples go first, so that the header never promises what is not there.
+        let written = self
+            .file
+            .write_all_at(bytes, end)
+            .and_then(|()| self.file.write_all_at(&header(self.format, Some(grown)), 0));
+        match written {
+            Ok(()) => *data_bytes = grown,
+            Err(_) => self.file.set_len(end)?,
+        }
+        written
+    }
+}
+
+impl Sink for WavFile {
+    fn write(&mut self, bytes: &[u8]) -> Result<(), (usize, io::Error)> {
+        self.append(bytes).map_err(|error| (0, error))
+    }
+}
+
+/// Until the sizes outgrow 32 bits, the chunk that would hold them is marked as junk.
+fn header(format: Format, data_bytes: Option<u64>) -> [u8; HEADER_BYTES] {
+    let (stride, data) = (format.stride() as u64, data_bytes.unwrap_or(0));
+    let riff = data + HEADER_BYTES as u64 - 8;
+    let long = riff >= u32::MAX.into();
+    let short = |size: u64| if long || data_bytes.is_none() { u32::MAX } else { size as u32 }.to_le_bytes();
+    let tag: u16 = if matches!(format.encoding, Encoding::F32 | Encoding::F64) { 3 } else { 1 };
+    let fields: [&[u8]; 18] = [
+        if long { b"RF64" } else { b"RIFF" },
+        &short(riff),
+        b"WAVE",
+        if long { b"ds64" } else { b"JUNK" },
+        &28u32.to_le_bytes(),
+        &riff.to_le_bytes(),
+        &data.to_le_bytes(),
+        &(data / stride).to_le_bytes(),
+        &0u32.to_le_bytes(),
+        b"fmt \x10\0\0\0",
+        &tag.to_le_bytes(),
+        &(format.channels as u16).to_le_bytes(),
+        &format.rate_hz.to_le_bytes(),
+        &(format.rate_hz * stride as u32).to_le_bytes(),
+        &(stride as u16).to_le_bytes(),
+        &(8 * format.encoding.bytes() as u16).to_le_bytes(),
+        b"data",
+        &short(data),
+    ];
+    let mut bytes = fields.into_iter().flatten();
+    std::array::from_fn(|_| bytes.next().copied().unwrap_or(0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::input::Recording;
+
+    #[test]
+    fn a_file_that_passes_four_gigabytes_reads_back_at_its_full_length() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("long.wav");
+        let format = Format { rate_hz: 48000, channels: 8, encoding: Encoding::S32 };
+        // All before this write is a hole, which takes no room.
+        let data_bytes = Some((1 << 32) - 3200);
+        let mut sink = WavFile { file: File::create(&path).unwrap(), format, data_bytes, begun: false };
+        for (magic, len) in [(b"RIFF", (1 << 27) - 50), (b"RF64", 1 << 27), (b"RF64", (1 << 27) + 50)] {
+            sink.write(&[7; 1600]).unwrap();
+            let mut start = [0; 4];
+            File::open(&path).unwrap().read_exact_at(&mut start, 0).unwrap();
+            let recording = Recording::open(&path).unwrap();
+            assert_eq!((&start, recording.format, recording.len), (magic, format, Some(len)));
+        }
+    }
+}

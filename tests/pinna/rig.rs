@@ -1,0 +1,193 @@
+//! Sound cards for the tests: a private PulseAudio server, and cards that can be made to fail.
+//! The program sees only these, through an ALSA configuration of its own.
+
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use crate::program::{Run, Sandbox, lines};
+use crate::scene::Scene;
+
+/// A process that ends with the test.
+pub struct Running(Option<Child>);
+
+impl Running {
+    pub fn spawn(command: &mut Command) -> Self {
+        Self(Some(command.spawn().unwrap()))
+    }
+
+    pub fn id(&self) -> u32 {
+        self.0.as_ref().unwrap().id()
+    }
+
+    pub fn signal(&self, name: &str) {
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -s {name} {}", self.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    pub fn wait(mut self) -> Run {
+        self.0.take().unwrap().wait_with_output().unwrap().into()
+    }
+
+    /// Asserts that `signal` ends it with status 0.
+    pub fn end_with(self, signal: &str) -> Run {
+        self.signal(signal);
+        let run = self.wait();
+        assert_eq!(run.status, 0, "{}", run.stderr);
+        run
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(child) = &mut self.0 {
+            let _ = (child.kill(), child.wait());
+        }
+    }
+}
+
+pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !happened() {
+        assert!(began.elapsed() < Duration::from_secs(30), "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub struct Server {
+    sandbox_path: PathBuf,
+    options: String,
+    _process: Running,
+}
+
+impl Sandbox {
+    fn configure_alsa(&self, text: &str) {
+        let before = std::fs::read_to_string(self.path("alsa.conf")).unwrap_or_default();
+        std::fs::write(self.path("alsa.conf"), format!("{before}{text}\n")).unwrap();
+    }
+
+    /// Starts a server whose sink is the ALSA input `mic`.
+    pub fn pulse_server(&self, scene: &Scene) -> Server {
+        let (Scene { channels, rate_hz, .. }, socket) = (scene, self.path("socket"));
+        let names = [
+            "front-left",
+            "front-right",
+            "rear-left",
+            "rear-right",
+            "front-center",
+            "lfe",
+            "side-left",
+            "side-right",
+        ];
+        let (map, address) = (names[..*channels].join(","), socket.display());
+        let script = format!(
+            "load-module module-null-sink sink_name=mic channels={channels} rate={rate_hz} format=s16le norewinds=1 channel_map={map}\n\
+             load-module module-native-protocol-unix socket={address} auth-anonymous=1\n"
+        );
+        std::fs::write(self.path("server.pa"), script).unwrap();
+        self.configure_alsa(&format!(
+            "pcm.!mic {{ type pulse server \"unix:{address}\" device mic.monitor hint {{ show on description \"Test array\" }} }}"
+        ));
+        let _ = std::fs::remove_file(&socket);
+        let mut command = Command::new("pulseaudio");
+        command.args("-n -F server.pa --daemonize=no --exit-idle-time=-1 --use-pid-file=no --disable-shm=yes --realtime=no".split(' '));
+        let process = Running::spawn(Sandbox::confine(&self.path(""), &mut command).stderr(Stdio::null()));
+        wait_until("the sound server", || socket.exists());
+        let options = format!(
+            "--raw -d mic --channels={channels} --rate={rate_hz} --format=s16le --channel-map={map} --no-remix --no-remap"
+        );
+        Server { sandbox_path: self.path(""), options, _process: process }
+    }
+
+    /// Adds the card `hw:CARD=id,DEV=0`, under all the aliases that ALSA gives a real one. It
+    /// plays `audio` in a loop, and `fault` makes it misbehave.
+    pub fn card(
+        &self,
+        id: &str,
+        name: &str,
+        (channels, rate_hz, format): (usize, u32, &str),
+        audio: &[u8],
+    ) -> &Self {
+        let (folder, plugin) = (self.path(id), PLUGIN.display());
+        std::fs::create_dir(&folder).unwrap();
+        std::fs::write(folder.join("audio"), audio).unwrap();
+        let folder = folder.display();
+        let arguments = "@args [ CARD DEV ] @args.CARD.type string @args.DEV { type integer default 0 }";
+        let slave = "slave.pcm { @func concat strings [ \"card_\" $CARD ] }";
+        self.configure_alsa(&format!(
+            "pcm_type.card.lib \"{plugin}\"\n\
+             pcm.card_{id} {{ type card channels {channels} rate {rate_hz} format {format} folder \"{folder}\" hint.show off }}\n\
+             pcm.!hw {{ {arguments} type empty {slave} hint.show off }}\n\
+             pcm.!plughw {{ {arguments} type plug {slave} hint.show off }}"
+        ));
+        for alias in ["sysdefault", "front", "hw", "plughw", "dsnoop"] {
+            let device = if alias == "sysdefault" { "" } else { ",DEV=0" };
+            self.configure_alsa(&format!(
+                "namehint.pcm.{alias}_{id} \"{alias}:CARD={id}{device}|DESC{name}, USB Audio\""
+            ));
+        }
+        self
+    }
+
+    /// Adds an input of the user's own making.
+    pub fn own_input(&self, id: &str, definition: &str) {
+        self.configure_alsa(&format!("pcm.{id} {{ {definition} hint.show on }}"));
+    }
+
+    /// Makes a card `busy`, `forbidden`, `gone` or `stalled`, or no longer so.
+    pub fn fault(&self, id: &str, fault: &str, present: bool) {
+        let flag = self.path(id).join(fault);
+        if present { std::fs::write(flag, "") } else { std::fs::remove_file(flag) }.unwrap();
+    }
+
+    /// The whole lines that `log.jsonl` has by now.
+    pub fn logged(&self) -> Vec<Value> {
+        let text = std::fs::read_to_string(self.path("log.jsonl")).unwrap_or_default();
+        lines(&text[..text.rfind('\n').unwrap_or(0)])
+    }
+
+    pub fn events(&self, name: &str) -> Vec<Value> {
+        self.logged().into_iter().filter(|line| line["event"] == name).collect()
+    }
+
+    /// Waits until the log has grown by `seconds` of estimates.
+    pub fn wait_for_estimates(&self, seconds: f64) {
+        let count = || self.logged().iter().filter(|line| line.get("sources").is_some()).count();
+        let wanted = count() + (seconds / 0.048) as usize;
+        wait_until("estimates", || count() >= wanted);
+    }
+}
+
+impl Server {
+    /// Returns when the scene has been played.
+    pub fn play(&self, scene: &Scene) {
+        std::fs::write(self.sandbox_path.join("scene.raw"), scene.pcm16()).unwrap();
+        let mut command = Command::new("pacat");
+        command.args(self.options.split(' ')).arg("scene.raw");
+        assert!(Sandbox::confine(&self.sandbox_path, &mut command).status().unwrap().success());
+    }
+}
+
+static PLUGIN: LazyLock<PathBuf> = LazyLock::new(|| {
+    let (source, folder) =
+        (concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/card.c"), env!("CARGO_TARGET_TMPDIR"));
+    // Built under a name of its own, since test runners may run several processes at once.
+    let (partial, plugin) = (format!("{folder}/card-{}.so", std::process::id()), format!("{folder}/card.so"));
+    assert!(
+        Command::new("cc")
+            .args(["-shared", "-fPIC", "-O1", source, "-lasound", "-o", &partial])
+            .status()
+            .unwrap()
+            .success()
+    );
+    std::fs::rename(partial, &plugin).unwrap();
+    plugin.into()
+});
