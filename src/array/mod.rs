@@ -1,5 +1,6 @@
 //! Microphone arrays: where each microphone is, and which channel carries it.
 
+mod export;
 mod file;
 mod frame;
 pub(crate) mod presets;

@@ -1,0 +1,56 @@
+//! Corrected copies of an array, and the text of its array file.
+
+use glam::Vec3;
+use toml::Value;
+
+use super::{Array, Mic, check_mics, positions};
+use crate::error::Result;
+
+impl Array {
+    /// The same positions, of which the `place`th now has the channel of microphone `order[place]`.
+    pub(crate) fn rewired(&self, order: &[usize]) -> Self {
+        let rewire = |(mic, &other): (&Mic, &usize)| Mic::new(self.mics[other].channel, mic.position_m);
+        Self { mics: self.mics.iter().zip(order).map(rewire).collect(), ..self.clone() }
+    }
+
+    /// The same shape, `factor` times as large, to the nearest 10 µm.
+    pub(crate) fn scaled(&self, factor: f32) -> Result<Self> {
+        let scale =
+            |(mic, at): (&Mic, Vec3)| Mic::new(mic.channel, ((at * factor * 1e5).round() / 1e5).into());
+        let mics: Vec<Mic> = self.mics.iter().zip(positions(&self.mics)).map(scale).collect();
+        check_mics(&mics)?;
+        Ok(Self { mics, ..self.clone() })
+    }
+
+    /// An array file that [`Array::from_toml`] reads back as this array.
+    pub(crate) fn to_toml(&self) -> String {
+        // `{:?}` writes the shortest digits that give the same `f32`, in a form that TOML accepts.
+        let keys = [
+            ("name", Some(Value::from(self.name.as_str()).to_string())),
+            ("channels", self.channels.map(|channels| channels.to_string())),
+            ("sample_rate_hz", self.sample_rate_hz.map(|rate_hz| rate_hz.to_string())),
+            ("device", self.device.as_deref().map(|device| Value::from(device).to_string())),
+            ("facing", self.facing.map(|facing| format!("{facing:?}"))),
+            ("rotation_deg", Some(format!("{:?}", self.rotation_deg))),
+            ("speed_of_sound_m_s", Some(format!("{:?}", self.speed_of_sound_m_s))),
+        ];
+        let head = keys.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", value?)));
+        let table =
+            |mic: &Mic| format!("\n[[mic]]\nchannel = {}\nposition_m = {:?}\n", mic.channel, mic.position_m);
+        head.chain(self.mics.iter().map(table)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_key_survives_the_round_trip() {
+        let text = "name = \"a \\\"b\\\"\\n[[mic]]\"\nchannels = 4\nsample_rate_hz = 48000\ndevice = '1\\2'\n\
+                    facing = [0, -1, 0]\nrotation_deg = 12.5\nspeed_of_sound_m_s = 331\n\
+                    [[mic]]\nposition_m = [1e-9, 0, 0]\n[[mic]]\nposition_m = [0.0457, 0, 0]\n";
+        let array = Array::from_toml(text).unwrap();
+        assert_eq!(Array::from_toml(&array.to_toml()).unwrap(), array);
+    }
+}

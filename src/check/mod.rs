@@ -1,0 +1,111 @@
+//! Tests that the microphones are alive, and wired as the array file says.
+//!
+//! While sound comes in, each channel is metered and the clearest excerpts are kept. At the end
+//! come three questions, each only if the one before went well: is every channel healthy, does
+//! the sound fit the geometry, and does it come from the expected side?
+
+mod arrivals;
+mod coherence;
+mod excerpts;
+mod geometry;
+mod health;
+mod meter;
+mod order;
+mod report;
+mod side;
+mod wiring;
+
+use crate::array::Array;
+use crate::error::{Result, refuse};
+use arrivals::Correlator;
+use coherence::Coherence;
+use excerpts::Collector;
+use meter::Meter;
+use report::{Channel, Finding};
+pub(crate) use report::{Report, Verdict};
+
+/// Takes any length of sound in constant memory.
+pub(crate) struct Checker {
+    array: Array,
+    expect_deg: Option<f32>,
+    /// Each microphone's place among the input's channels.
+    channel_map: Vec<usize>,
+    /// One for each channel of the input.
+    meters: Vec<Meter>,
+    /// The latest block, without its NaNs.
+    mended: Vec<f32>,
+    collector: Collector,
+}
+
+impl Checker {
+    /// `expect_deg` is the azimuth that the sound is known to come from, in the reported frame.
+    pub fn new(array: &Array, rate_hz: u32, channels: usize, expect_deg: Option<f32>) -> Result<Self> {
+        if let Some(expect_deg) = expect_deg {
+            side::check_expectation(array, expect_deg)?;
+        }
+        let channel_map = array.channel_map(channels)?;
+        Ok(Self {
+            array: array.clone(),
+            expect_deg: expect_deg.map(|expect_deg| expect_deg.rem_euclid(360.0)),
+            collector: Collector::new(array, rate_hz, channels, channel_map.clone())?,
+            channel_map,
+            meters: vec![Meter::default(); channels],
+            mended: Vec::new(),
+        })
+    }
+
+    /// `samples` are interleaved, the same number for each channel.
+    pub fn push(&mut self, samples: &[f32]) -> Result<()> {
+        let channels = self.meters.len();
+        if !samples.len().is_multiple_of(channels) {
+            refuse!("{} samples do not divide among {channels} channels", samples.len());
+        }
+        self.mended.clear();
+        for instant in samples.chunks_exact(channels) {
+            self.mended
+                .extend(self.meters.iter_mut().zip(instant).map(|(meter, &sample)| meter.take(sample)));
+        }
+        self.collector.push(&self.mended)
+    }
+
+    pub fn finish(self) -> Result<Report> {
+        let heard = self.collector.finish();
+        let coherence = Coherence::new(&heard);
+        let meters: Vec<&Meter> = self.channel_map.iter().map(|&channel| &self.meters[channel]).collect();
+        let states = health::diagnose(&self.array, &meters, &heard, &coherence);
+
+        let describe = |(number, meter): (usize, &Meter)| {
+            let mic = self.channel_map.iter().position(|&channel| channel == number);
+            Channel {
+                level_dbfs: meter.level_dbfs(),
+                state: mic.map(|mic| states[mic].among(&self.channel_map)),
+            }
+        };
+        let channels: Vec<Channel> = self.meters.iter().enumerate().map(describe).collect();
+        if channels.iter().any(Channel::is_faulty) {
+            return Ok(Report::new(channels, vec![Finding::Untested], None));
+        }
+        let arrivals = Correlator::new().clear_arrivals(&heard);
+        if arrivals.is_empty() {
+            return Ok(Report::new(channels, vec![Finding::NoSource], None));
+        }
+        let (findings, corrected) = wiring::judge(&self.array, &arrivals, &coherence, self.expect_deg)?;
+        Ok(Report::new(channels, findings, corrected.as_ref().map(Array::to_toml)))
+    }
+}
+
+/// The value below which `share` of the weight lies, of `(value, weight)` pairs.
+fn quantile(weighted: impl Iterator<Item = (f32, f32)>, share: f32) -> Option<f32> {
+    let mut weighted: Vec<(f32, f32)> = weighted.collect();
+    weighted.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut left = share * weighted.iter().map(|(_, weight)| weight).sum::<f32>();
+    weighted.into_iter().find_map(|(value, weight)| {
+        left -= weight;
+        (left < 0.0).then_some(value)
+    })
+}
+
+/// Of an even number of values, the upper of the middle two.
+fn median(values: impl Iterator<Item = f32>) -> Option<f32> {
+    quantile(values.map(|value| (value, 1.0)), 0.5)
+}

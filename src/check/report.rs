@@ -1,0 +1,217 @@
+//! The outcome of a check, and its words: each finding names the cause and the cure.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::health::State;
+
+const SECOND_SIDE: &str = "One side cannot tell a mirror from a rotation: check the corrected file once more, \
+                           with --expect from a side about 90° away.";
+
+/// The later outweighs the earlier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Verdict {
+    Sound,
+    TooQuiet,
+    Faulty,
+}
+
+/// One channel of the input.
+pub(super) struct Channel {
+    pub level_dbfs: f32,
+    /// `None` if it carries no microphone.
+    pub state: Option<State>,
+}
+
+impl Channel {
+    pub fn is_faulty(&self) -> bool {
+        !matches!(self.state, None | Some(State::Healthy | State::Silent))
+    }
+
+    /// Its state in a word or two, and for a fault the cause and the cure.
+    fn describe(&self) -> (&'static str, Option<String>) {
+        const CABLE: &str = "Check its cable and its gain, and that the array file names the right channel.";
+        let (label, advice) = match self.state {
+            None => return ("no microphone", None),
+            Some(State::Healthy) => return ("ok", None),
+            Some(State::Silent) => return ("silent", None),
+            Some(State::Dead) => ("dead", format!("is dead: it is silent or far below the others. {CABLE}")),
+            Some(State::NoiseOnly) => {
+                ("noise only", format!("carries only noise: it shares no sound with the others. {CABLE}"))
+            }
+            Some(State::Intermittent { share }) => {
+                ("drops out", format!("is dead for {:.0} % of the time. Check its cable.", 100.0 * share))
+            }
+            Some(State::Duplicate { of }) => (
+                "duplicated",
+                format!(
+                    "is a duplicate of channel {of}. Record the raw channels, with no mixing or upmixing."
+                ),
+            ),
+            Some(State::Clipped { share }) => {
+                ("clipped", format!("is clipped in {:.1} % of its samples. Lower the gain.", 100.0 * share))
+            }
+            Some(State::Inverted) => {
+                ("inverted", "has the opposite polarity to the rest. Exchange its two signal wires.".into())
+            }
+        };
+        (label, Some(advice))
+    }
+}
+
+/// Something learned about the array as a whole.
+pub(super) enum Finding {
+    /// Because a channel is faulty.
+    Untested,
+    NoSource,
+    Fits {
+        heard_deg: Option<f32>,
+    },
+    NoFit,
+    TooSmall {
+        factor: f32,
+    },
+    Misordered,
+    /// Pairs of a channel, and the one whose stated position it has.
+    Moves(Vec<(usize, usize)>),
+    SideUnknown,
+    Overhead,
+    AsExpected {
+        expect_deg: f32,
+        behind: bool,
+    },
+    Image {
+        heard_deg: f32,
+        expect_deg: f32,
+    },
+    Turned {
+        heard_deg: f32,
+        expect_deg: f32,
+        rotation_deg: f32,
+    },
+}
+
+impl Finding {
+    fn verdict(&self) -> Verdict {
+        match self {
+            Self::Fits { .. } | Self::SideUnknown | Self::AsExpected { .. } => Verdict::Sound,
+            Self::NoSource | Self::Overhead => Verdict::TooQuiet,
+            _ => Verdict::Faulty,
+        }
+    }
+}
+
+impl Display for Finding {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Untested => write!(f, "The geometry is not tested until every microphone works."),
+            Self::NoSource => write!(
+                f,
+                "No sound comes from one clear direction. Talk for a few seconds, a metre or two from the \
+                 array, and check again."
+            ),
+            Self::Fits { heard_deg } => {
+                write!(f, "The delays fit the stated geometry")?;
+                if let Some(heard_deg) = heard_deg {
+                    write!(f, ", with most of the sound from azimuth {heard_deg:.0}°")?;
+                }
+                write!(f, ".\n{}", Self::SideUnknown)
+            }
+            Self::NoFit => write!(
+                f,
+                "The delays fit the stated geometry in no channel order that was tried. Measure the positions \
+                 again, and make sure that all channels come from one sound card."
+            ),
+            Self::TooSmall { factor } => write!(
+                f,
+                "The delays are longer than the stated size allows: the array is at least {factor:.2} times \
+                 as large. The corrected file is scaled by that; measure the array to be exact."
+            ),
+            Self::Misordered => write!(
+                f,
+                "Another channel order fits the sound clearly better, so channels are swapped. Use the \
+                 corrected file, or change the cables."
+            ),
+            Self::Moves(moves) => {
+                let line = |(new, old): &(usize, usize)| {
+                    format!("  channel {new} is where the file has channel {old}")
+                };
+                write!(f, "{}", moves.iter().map(line).collect::<Vec<_>>().join("\n"))
+            }
+            Self::SideUnknown => write!(
+                f,
+                "A rotation or a mirror of the array cannot be heard; to settle that, talk from a known \
+                 azimuth and give it as --expect AZ."
+            ),
+            Self::Overhead => write!(
+                f,
+                "The sound comes from too steeply above or below to have an azimuth. Talk from the side."
+            ),
+            Self::AsExpected { expect_deg, behind: false } => {
+                write!(f, "The sound comes from azimuth {expect_deg:.0}°, as expected.")
+            }
+            Self::AsExpected { expect_deg, behind: true } => write!(
+                f,
+                "The sound fits azimuth {expect_deg:.0}°, but this array reports it on its other side. If \
+                 sources are usually here, point `facing` at them in the array file."
+            ),
+            Self::Image { heard_deg, expect_deg } => write!(
+                f,
+                "The sound is heard at {heard_deg:.0}°, not {expect_deg:.0}°: the channels are rotated or \
+                 mirrored. The corrected file puts them back.\n{SECOND_SIDE}"
+            ),
+            Self::Turned { heard_deg, expect_deg, rotation_deg } => write!(
+                f,
+                "The sound is heard at {heard_deg:.0}°, not {expect_deg:.0}°: the array is rotated. The \
+                 corrected file has rotation_deg = {rotation_deg:.0}; use it without --rotate.\n{SECOND_SIDE}"
+            ),
+        }
+    }
+}
+
+pub(crate) struct Report {
+    channels: Vec<Channel>,
+    findings: Vec<Finding>,
+    corrected_file: Option<String>,
+}
+
+impl Report {
+    pub(super) fn new(
+        channels: Vec<Channel>,
+        findings: Vec<Finding>,
+        corrected_file: Option<String>,
+    ) -> Self {
+        Self { channels, findings, corrected_file }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.findings.iter().map(Finding::verdict).max().unwrap_or(Verdict::TooQuiet)
+    }
+
+    /// A whole array file that fits the sound, if the stated one does not and a cure was found.
+    pub fn corrected_file(&self) -> Option<&str> {
+        self.corrected_file.as_deref()
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        writeln!(f, "channel    dBFS  state")?;
+        for (number, channel) in self.channels.iter().enumerate() {
+            writeln!(f, "{number:7} {:7.1}  {}", channel.level_dbfs, channel.describe().0)?;
+        }
+        writeln!(f)?;
+        for (number, channel) in self.channels.iter().enumerate() {
+            if let (_, Some(advice)) = channel.describe() {
+                writeln!(f, "Channel {number} {advice}")?;
+            }
+        }
+        for finding in &self.findings {
+            writeln!(f, "{finding}")?;
+        }
+        f.write_str(match self.verdict() {
+            Verdict::Sound => "All is well.",
+            Verdict::TooQuiet => "There is too little sound to judge.",
+            Verdict::Faulty => "A fault was found.",
+        })
+    }
+}

@@ -1,0 +1,112 @@
+//! Judges the array file by the sound: its channel order, its size, and which way it faces.
+
+use super::arrivals::Arrival;
+use super::coherence::Coherence;
+use super::geometry::{Geometry, Wave, moved_share};
+use super::order::Search;
+use super::quantile;
+use super::report::Finding;
+use super::side::{Compass, Side};
+use crate::array::Array;
+use crate::error::Result;
+
+/// Real arrays of the right size measure up to 1.1.
+const MAX_STRETCH: f32 = 1.25;
+/// Only sound from along the array shows its full size, so the longer delays decide.
+const STRETCH_QUANTILE: f32 = 0.75;
+/// Right geometries measure under 0.1; the rest is room for the curved wave of a near talker.
+const MAX_MISFIT: f32 = 0.25;
+/// Weaker arrivals than this can break both limits through noise alone.
+const TRUSTED_STRENGTH: f32 = 0.22;
+/// The size is corrected, the order sought at that size, and then both once more.
+const RESIZINGS: usize = 2;
+
+/// The findings, and the corrected array if one explains them. `arrivals` is not empty.
+pub(super) fn judge(
+    stated: &Array,
+    arrivals: &[Arrival],
+    coherence: &Coherence,
+    expect_deg: Option<f32>,
+) -> Result<(Vec<Finding>, Option<Array>)> {
+    let (mut array, mut factor) = (stated.clone(), 1.0);
+    let mut fit = Fit::new(&array, arrivals, coherence);
+    for _ in 0..RESIZINGS {
+        let Some(stretch) = fit.stretch() else { break };
+        factor *= stretch;
+        let Ok(larger) = stated.scaled(factor) else {
+            return Ok((vec![Finding::NoFit], None));
+        };
+        array = larger;
+        fit = Fit::new(&array, arrivals, coherence);
+    }
+    if !fit.is_close() {
+        return Ok((vec![Finding::NoFit], None));
+    }
+
+    let Fit { geometry, mut order, .. } = fit;
+    let mut findings = Vec::new();
+    if factor > 1.0 {
+        findings.push(Finding::TooSmall { factor });
+    }
+    if moved_share(&order) > 0.0 {
+        findings.push(Finding::Misordered);
+    }
+    let compass = Compass { array: &array, geometry: &geometry, arrivals };
+    let heard_deg = compass.heard_deg(&order);
+    let mut rotation_deg = array.rotation_deg();
+    match expect_deg.map(|expect_deg| (expect_deg, compass.compare(&order, expect_deg))) {
+        None if findings.is_empty() => findings.push(Finding::Fits { heard_deg }),
+        None => findings.push(Finding::SideUnknown),
+        Some((_, Side::Overhead)) => findings.push(Finding::Overhead),
+        Some((expect_deg, Side::Expected { behind })) => {
+            findings.push(Finding::AsExpected { expect_deg, behind })
+        }
+        Some((expect_deg, Side::Image { heard_deg, order: image })) => {
+            order = image;
+            findings.push(Finding::Image { heard_deg, expect_deg });
+        }
+        Some((expect_deg, Side::Turned { heard_deg })) => {
+            rotation_deg = (rotation_deg + expect_deg - heard_deg).round().rem_euclid(360.0);
+            findings.push(Finding::Turned { heard_deg, expect_deg, rotation_deg });
+        }
+    }
+    let corrected = array.rewired(&order).with_rotation_deg(rotation_deg)?;
+    let changes = corrected.mics().iter().zip(stated.mics()).map(|(new, old)| (new.channel, old.channel));
+    let moves: Vec<(usize, usize)> = changes.filter(|(new, old)| new != old).collect();
+    if !moves.is_empty() {
+        findings.push(Finding::Moves(moves));
+    }
+    Ok((findings, (corrected != *stated).then_some(corrected)))
+}
+
+/// The best order at one size, and what it makes of each arrival.
+struct Fit<'a> {
+    geometry: Geometry,
+    order: Vec<usize>,
+    waves: Vec<(Wave, &'a Arrival)>,
+}
+
+impl<'a> Fit<'a> {
+    fn new(array: &Array, arrivals: &'a [Arrival], coherence: &Coherence) -> Self {
+        let geometry = Geometry::new(array);
+        let order = Search::new(&geometry, arrivals, coherence).best_order();
+        let waves = arrivals.iter().map(|arrival| (geometry.wave(arrival, &order), arrival)).collect();
+        Self { geometry, order, waves }
+    }
+
+    /// How many times larger the array must be, if it clearly must.
+    fn stretch(&self) -> Option<f32> {
+        let stretch = |wave: &Wave| if wave.overlong { wave.stretch } else { 1.0 };
+        self.quantile(stretch, STRETCH_QUANTILE).filter(|&stretch| stretch > MAX_STRETCH)
+    }
+
+    fn is_close(&self) -> bool {
+        self.quantile(|wave| wave.misfit, 0.5).is_none_or(|misfit| misfit <= MAX_MISFIT)
+    }
+
+    /// Over the trusted arrivals, if there are any.
+    fn quantile(&self, measure: impl Fn(&Wave) -> f32, share: f32) -> Option<f32> {
+        let trusted = self.waves.iter().filter(|(_, arrival)| arrival.strength >= TRUSTED_STRENGTH);
+        quantile(trusted.map(|(wave, arrival)| (measure(wave), arrival.weight())), share)
+    }
+}
