@@ -7,6 +7,7 @@
 
 mod app;
 mod array;
+mod check;
 mod cpu;
 mod cuda;
 mod engine;

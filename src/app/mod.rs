@@ -2,6 +2,7 @@
 
 mod args;
 mod arrays;
+mod check;
 mod devices;
 mod headless;
 mod job;
@@ -31,7 +32,9 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Replay { file, array, run } => {
             headless::run(&Job { input: Input::Replay(file, array), run })?
         }
-        Command::Check { .. } => todo!(),
+        Command::Check { file, array, device, expect } => {
+            return check::run(file.as_deref(), &array, device.as_deref(), expect);
+        }
         Command::Devices => devices::run()?,
         Command::Arrays { name } => arrays::run(name.as_deref())?,
     }

@@ -108,3 +108,13 @@ fn every_sample_format_is_heard_at_the_cards_own_rate() {
         assert_ends_at(&run.text(), 130.0);
     }
 }
+
+#[test]
+fn check_listens_to_the_card_and_names_a_dead_channel() {
+    let mut scene = Scene::new(&preset("respeaker-usb-v2"), 16000, 6, 2.0).talker(130.0, 10.0, 0.0..2.0);
+    scene.samples.iter_mut().skip(3).step_by(6).for_each(|sample| *sample = 0.0);
+    let sandbox = Sandbox::new();
+    sandbox.card("Array", RESPEAKER, (6, 16000, "S16_LE"), &scene.pcm16());
+    let run = sandbox.run("check --array respeaker-usb-v2");
+    assert!(run.status == 1 && run.stderr.contains("Channel 3 is dead"), "{}", run.stderr);
+}
