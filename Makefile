@@ -6,11 +6,11 @@ TOOLS := target/tools
 PACKAGES := .ci/packages
 
 demo:
-	@$(PACKAGES) build
+	@$(PACKAGES) build window
 	cargo run --release --locked -- demo
 
 test:
-	@$(PACKAGES) build test
+	@$(PACKAGES) build window test
 	cargo test --locked
 
 # The tests that need an NVIDIA GPU, which `make test` shows as ignored.
@@ -22,6 +22,7 @@ lint: $(TOOLS)/python/ready
 	@$(PACKAGES) build
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib
 	$(TOOLS)/python/bin/ruff check
 	$(TOOLS)/python/bin/ruff format --check

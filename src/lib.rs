@@ -5,6 +5,9 @@
 //! Lengths are metres in the array's own right-handed frame. Azimuth is counter-clockwise from +x,
 //! elevation is up from the xy plane, and channels count from 0.
 
+// What only the window uses is still checked by the default build.
+#![cfg_attr(not(feature = "window"), allow(dead_code))]
+
 mod app;
 mod array;
 mod check;

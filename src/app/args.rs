@@ -9,12 +9,12 @@ use crate::error::{Error, Result};
 use crate::output::Rotation;
 use crate::{Array, Backend, Estimator, Model, Options};
 
-/// Finds where sounds come from, with a microphone array.
+/// Finds where sounds come from, with a microphone array. With no command it opens its window.
 #[derive(Parser)]
 #[command(name = "pinna", version, max_term_width = 100)]
 pub(super) struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
 }
 
 #[derive(Subcommand)]
@@ -39,6 +39,9 @@ pub(super) enum Command {
         file: PathBuf,
         #[command(flatten)]
         array: ArrayArgs,
+        /// Draw the timeline and the mean direction map; this needs no display, and opens no window
+        #[arg(long, value_name = "FILE.png")]
+        plot: Option<PathBuf>,
         #[command(flatten)]
         run: RunArgs,
     },
@@ -120,7 +123,7 @@ impl LiveArgs {
 
 #[derive(Args, Clone)]
 pub(super) struct RunArgs {
-    /// Stay in the terminal
+    /// Open no window
     #[arg(long)]
     pub headless: bool,
     /// Write every estimate as JSON Lines, or as CSV if the name ends in .csv; - is standard output
@@ -140,7 +143,19 @@ pub(super) struct RunArgs {
     pub threshold: f32,
 }
 
+impl Default for RunArgs {
+    fn default() -> Self {
+        let Options { backend, estimator, threshold, .. } = Options::default();
+        Self { headless: false, log: None, backend, estimator, model: None, threshold }
+    }
+}
+
 impl RunArgs {
+    /// For another input, which must not overwrite this one's files.
+    pub fn without_outputs(&self) -> Self {
+        Self { log: None, ..self.clone() }
+    }
+
     pub fn options(&self, batch_hops: usize) -> Result<Options> {
         let model = self.model.as_ref().map_or_else(|| Ok(Model::default()), Model::load)?;
         Ok(Options {

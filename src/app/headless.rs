@@ -8,11 +8,17 @@ use super::job::{Input, Job, Started};
 use super::signals;
 use super::terminal::{StatusLine, is_watched, say};
 use crate::error::Result;
+use crate::output::{Plot, Trail, create};
 
 pub(super) fn run(job: &Job) -> Result<()> {
     signals::listen()?;
     let paced = matches!(job.input, Input::Demo) && is_watched();
     let Started { mut session, greeting, _capture } = job.start(paced)?;
+    let plot_file = job.plot.as_deref().map(create).transpose()?;
+    if plot_file.is_some() {
+        session.locator.draw_maps();
+        session.trail = Some(Trail::default());
+    }
     greeting.iter().for_each(say);
 
     let data_on_screen =
@@ -31,5 +37,15 @@ pub(super) fn run(job: &Job) -> Result<()> {
     drop((status, _capture));
     let finished = session.finish();
     session.outputs.notices.iter().for_each(say);
-    outcome.and(finished).map(|()| say(&session.summary))
+    outcome.and(finished)?;
+    if let (Some(file), Some(path), Some(trail), Some(compass)) =
+        (plot_file, &job.plot, &session.trail, session.locator.compass())
+    {
+        let title = session.feed.name.rsplit('/').next().unwrap_or_default();
+        let (duration_s, vertical) =
+            (session.now().time_s, session.locator.array().frame().is_vertical_line());
+        Plot { title, duration_s, trail, mean: compass.mean(), vertical }.save(file, path)?;
+    }
+    say(&session.summary);
+    Ok(())
 }

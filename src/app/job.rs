@@ -9,6 +9,7 @@ use crate::model::HOP_S;
 use crate::output::check_outputs;
 use crate::session::Session;
 use crate::sound::Capture;
+use crate::stream::Feed;
 use crate::{Array, Backend};
 
 /// Hops that go to the GPU together when nobody waits for each.
@@ -28,6 +29,7 @@ pub(super) enum Input {
 pub(super) struct Job {
     pub input: Input,
     pub run: RunArgs,
+    pub plot: Option<PathBuf>,
 }
 
 pub(super) struct Started {
@@ -39,10 +41,39 @@ pub(super) struct Started {
 }
 
 impl Job {
+    pub fn new(input: Input, run: RunArgs) -> Self {
+        Self { input, run, plot: None }
+    }
+
+    pub fn array_args(&self) -> Option<&ArrayArgs> {
+        match &self.input {
+            Input::Demo => None,
+            Input::Replay(_, array) | Input::Live(_, array) => Some(array),
+        }
+    }
+
+    /// Whether its input can be read again, from any place.
+    pub fn can_be_wound(&self) -> bool {
+        matches!(&self.input, Input::Demo) || matches!(&self.input, Input::Replay(file, _) if file.is_file())
+    }
+
+    /// Its recording from a place on, a hop at a time.
+    pub fn recording_from(&self, position: u64) -> Result<Feed> {
+        Ok(in_blocks(self.recording()?.skip(position)?, 1))
+    }
+
+    fn recording(&self) -> Result<Recording> {
+        match &self.input {
+            Input::Replay(file, _) => Recording::open(file),
+            _ => Recording::embedded("demo", DEMO_SCENE),
+        }
+    }
+
     /// Each file that it writes, with its flag.
     pub fn outputs(&self) -> Vec<(&str, &Path)> {
         let record = if let Input::Live(live, _) = &self.input { live.record.as_deref() } else { None };
-        let named = [("--log", self.run.log.as_deref()), ("--record", record)];
+        let named =
+            [("--log", self.run.log.as_deref()), ("--record", record), ("--plot", self.plot.as_deref())];
         named.into_iter().filter_map(|(flag, path)| Some((flag, path?))).collect()
     }
 
@@ -61,18 +92,14 @@ impl Job {
         check_outputs(&self.inputs(), &self.outputs())?;
         let live = matches!(self.input, Input::Live(..));
         let options = self.run.options(if paced || live { 1 } else { BATCH_HOPS })?;
-        let read = |recording: Recording| {
-            let block_len = recording.format.len(options.batch_hops as f64 * f64::from(HOP_S));
-            recording.into_feed(block_len as usize)
-        };
 
         let (mut greeting, mut card) = (Vec::new(), None);
         let (array, feed) = match &self.input {
             Input::Demo => {
                 greeting.push(DEMO_STORY.to_owned());
-                (Array::preset("respeaker-4mic-hat")?, read(Recording::embedded("demo", DEMO_SCENE)?))
+                (Array::preset("respeaker-4mic-hat")?, in_blocks(self.recording()?, options.batch_hops))
             }
-            Input::Replay(file, array) => (array.load()?, read(Recording::open(file)?)),
+            Input::Replay(_, array) => (array.load()?, in_blocks(self.recording()?, options.batch_hops)),
             Input::Live(live, array) => {
                 let array = array.load()?;
                 let (found, feed) = Capture::find(&array, live.device.as_deref())?;
@@ -87,12 +114,10 @@ impl Job {
             }
             other => other,
         })?;
-        let (locator, device) = (&session.locator, session.locator.device());
-        greeting.push(match (locator.backend(), locator.gpu_failure()) {
-            (Backend::Cuda, _) => format!("Running on CUDA ({device})."),
-            (_, Some(failure)) => format!("Running on the CPU ({device}), since {failure}."),
-            _ => format!("Running on the CPU ({device})."),
-        });
+        let since =
+            session.locator.gpu_failure().map_or(String::new(), |failure| format!(", since {failure}"));
+        let article = if session.locator.backend() == Backend::Cpu { "the " } else { "" };
+        greeting.push(format!("Running on {article}{}{since}.", session.locator.processor()));
         // Only now, since loading the kernels can take longer than the queue lasts.
         let capture = card.map(|card| card.start()).transpose()?;
 
@@ -109,4 +134,9 @@ impl Job {
         }
         Ok(Started { session, greeting, _capture: capture })
     }
+}
+
+fn in_blocks(recording: Recording, hops: usize) -> Feed {
+    let block_len = recording.format.len(hops as f64 * f64::from(HOP_S));
+    recording.into_feed(block_len as usize)
 }

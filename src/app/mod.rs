@@ -8,10 +8,12 @@ mod headless;
 mod job;
 mod signals;
 mod terminal;
+#[cfg(feature = "window")]
+mod window;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::error::{Error, Result};
 use args::{Cli, Command};
@@ -25,12 +27,13 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn run(command: Command) -> Result<ExitCode> {
+fn run(command: Option<Command>) -> Result<ExitCode> {
+    let Some(command) = command else { return show(None).map(|()| ExitCode::SUCCESS) };
     match command {
-        Command::Demo { run } => headless::run(&Job { input: Input::Demo, run })?,
-        Command::Live { array, live, run } => headless::run(&Job { input: Input::Live(live, array), run })?,
-        Command::Replay { file, array, run } => {
-            headless::run(&Job { input: Input::Replay(file, array), run })?
+        Command::Demo { run } => show(Some(Job::new(Input::Demo, run)))?,
+        Command::Live { array, live, run } => show(Some(Job::new(Input::Live(live, array), run)))?,
+        Command::Replay { file, array, plot, run } => {
+            show(Some(Job { input: Input::Replay(file, array), run, plot }))?
         }
         Command::Check { file, array, device, expect } => {
             return check::run(file.as_deref(), &array, device.as_deref(), expect);
@@ -39,4 +42,18 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Arrays { name } => arrays::run(name.as_deref())?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// In the window if there can be one, and otherwise in the terminal.
+fn show(job: Option<Job>) -> Result<()> {
+    #[cfg(feature = "window")]
+    if !job.as_ref().is_some_and(|job| job.run.headless || job.plot.is_some()) {
+        match window::run(job.as_ref()) {
+            window::Outcome::Closed(outcome) => return outcome,
+            window::Outcome::NoDisplay(cause) => {
+                terminal::say(format_args!("Going on headless, since {cause}."))
+            }
+        }
+    }
+    job.map_or_else(|| terminal::print(&Cli::command().render_help().to_string()), |job| headless::run(&job))
 }

@@ -15,12 +15,18 @@ const GRACE: Duration = Duration::from_secs(10);
 static ASKED: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn listen() -> Result<()> {
+    listen_and_then(|| ())
+}
+
+/// `wake` is for a thread that sleeps instead of asking.
+pub(super) fn listen_and_then(wake: impl FnOnce() + Send + 'static) -> Result<()> {
     // With SIGXFSZ caught, a limit on file size fails a write as a full disk does, and ends nothing.
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ])
         .map_err(|error| Error::System(format!("cannot listen for signals: {error}")))?;
     std::thread::spawn(move || {
         signals.forever().find(|&signal| signal != SIGXFSZ);
         ASKED.store(true, Relaxed);
+        wake();
         std::thread::sleep(GRACE);
         say("error: an input or an output is stuck; ending without it");
         std::process::exit(1)

@@ -87,12 +87,20 @@ impl Frame {
         self.axes.transpose() * vector
     }
 
+    #[allow(clippy::wrong_self_convention, reason = "it is the inverse of `to_model`")]
+    pub fn from_model(self, vector: Vec3) -> Vec3 {
+        self.axes * vector
+    }
+
+    pub fn is_vertical_line(self) -> bool {
+        self.shape == Shape::Line && self.axes.x_axis.truncate().length() < TILT
+    }
+
     /// How a unit vector of the model's frame is reported.
     pub fn bearing(self, toward: Vec3) -> Bearing {
-        let Vec3 { x, y, z } = self.axes * self.fold(toward);
-        let slope = (self.shape == Shape::Line).then_some(self.axes.x_axis);
-        let level = slope.is_some_and(|axis| axis.z.abs() < TILT);
-        let vertical = slope.is_some_and(|axis| axis.truncate().length() < TILT);
+        let Vec3 { x, y, z } = self.from_model(self.fold(toward));
+        let level = self.shape == Shape::Line && self.axes.x_axis.z.abs() < TILT;
+        let vertical = self.is_vertical_line();
         Bearing {
             // The second remainder catches a tiny negative angle that rounds up to 360.
             azimuth_deg: (!vertical).then(|| y.atan2(x).to_degrees().rem_euclid(360.0) % 360.0),

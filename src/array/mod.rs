@@ -163,6 +163,12 @@ impl Array {
         positions.iter().map(|&position| self.frame.to_model(position - centre)).collect()
     }
 
+    /// The same in the frame that directions are reported in.
+    pub(crate) fn turned_positions_m(&self) -> Vec<Vec3> {
+        let frame = self.frame();
+        self.model_positions_m().into_iter().map(|position| frame.from_model(position)).collect()
+    }
+
     /// The fewest channels that reach every microphone.
     pub(crate) fn needed_channels(&self) -> usize {
         self.mics.iter().map(|mic| mic.channel + 1).max().unwrap_or(0)

@@ -7,6 +7,8 @@ mod steer;
 mod vector;
 mod votes;
 
+use std::ops::Range;
+
 use fearless_simd::{Level, dispatch};
 use num_complex::Complex32;
 
@@ -107,6 +109,16 @@ impl Engine for CpuEngine {
             network: &self.network[..hops * AZIMUTHS * ANSWERS],
             srp: &self.srp[..hops * DIRECTIONS],
         })
+    }
+
+    fn correlations(&self, part: Range<usize>) -> Result<[Vec<f32>; FRAMES_PER_HOP]> {
+        let pairs = self.plan.gcc.pairs.iter().filter(|pair| part.contains(&(pair.offset as usize)));
+        Ok(self.correlations.each_ref().map(|all| {
+            let by_lag = pairs.clone().map(|pair| &all[pair.offset as usize / BANKS..][..pair.lags()]);
+            by_lag
+                .flat_map(|lags| (0..BANKS).flat_map(move |bank| lags.iter().map(move |banks| banks[bank])))
+                .collect()
+        }))
     }
 
     fn device(&self) -> &str {

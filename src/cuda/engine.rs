@@ -1,5 +1,6 @@
 //! The CUDA engine: one upload, a chain of kernels on one stream, one download.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use num_complex::Complex32;
@@ -23,6 +24,8 @@ pub(crate) struct CudaEngine {
     gpu: Arc<Gpu>,
     plan: Plan,
     max_hops: usize,
+    /// Its place in the last batch.
+    newest_hop: usize,
     blocks: Blocks,
     tables: Tables,
     filter_bank: FilterBankStage,
@@ -94,6 +97,7 @@ impl CudaEngine {
             plan: plan.clone(),
             spectra_at,
             max_hops,
+            newest_hop: 0,
             gpu,
         })
     }
@@ -177,6 +181,7 @@ impl Engine for CudaEngine {
     fn run(&mut self, batch: &Batch) -> Result<Answers<'_>> {
         let (hops, sounding, spectra) =
             (batch.hops(), batch.sounding(), bytemuck::cast_slice(batch.spectra()));
+        self.newest_hop = hops.saturating_sub(1);
         let host = self.input.host_mut();
         host[..sounding.len()].copy_from_slice(sounding);
         host[self.spectra_at..][..spectra.len()].copy_from_slice(spectra);
@@ -186,6 +191,14 @@ impl Engine for CudaEngine {
         let finished = queue.wait("running the filter bank and the network")?;
         let (network, srp) = self.results.read(&finished)?.split_at(hops * AZIMUTHS * ANSWERS);
         Ok(Answers { network, srp: &srp[..hops * DIRECTIONS] })
+    }
+
+    fn correlations(&self, part: Range<usize>) -> Result<[Vec<f32>; FRAMES_PER_HOP]> {
+        let mut frames = std::array::from_fn(|_| vec![0.0; part.len()]);
+        for (frame, values) in (self.newest_hop * FRAMES_PER_HOP..).zip(&mut frames) {
+            self.correlations.read(frame * self.plan.gcc.frame_len + part.start, values)?;
+        }
+        Ok(frames)
     }
 
     fn device(&self) -> &str {

@@ -60,6 +60,15 @@ impl Buffer {
         Ok(buffer)
     }
 
+    /// Copies out `values.len()` words from word `first`, and waits for them.
+    pub fn read(&self, first: usize, values: &mut [f32]) -> Result<()> {
+        let (span, queue) = (self.part::<f32>(first, values.len()), self.gpu.queue()?);
+        // SAFETY: the span is as long as `values`, which outlives the copy: the queue waits for it.
+        unsafe { result::memcpy_dtoh_async(values, span.address, self.gpu.stream) }
+            .during("returning a map")?;
+        queue.wait("returning a map").map(drop)
+    }
+
     /// All of it, for a kernel that sees elements of type `T`.
     pub fn span<T>(&self) -> Span<'_> {
         self.part::<T>(0, self.words)

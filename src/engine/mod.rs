@@ -6,6 +6,8 @@
 
 mod plan;
 
+use std::ops::Range;
+
 use num_complex::Complex32;
 
 use crate::error::Result;
@@ -18,6 +20,10 @@ pub(crate) trait Engine: Send {
 
     /// Works through the batch's whole hops, which follow those of the call before.
     fn run(&mut self, batch: &Batch) -> Result<Answers<'_>>;
+
+    /// The correlations of the newest hop's frames, each as `[pair][bank][lag]`, within this
+    /// `part` of a frame, which holds whole pairs.
+    fn correlations(&self, part: Range<usize>) -> Result<[Vec<f32>; FRAMES_PER_HOP]>;
 
     /// The GPU's name, or the CPU's vector instructions.
     fn device(&self) -> &str;

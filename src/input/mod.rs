@@ -5,7 +5,7 @@ mod pcm;
 mod wav;
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor, Read, Seek, Take};
 use std::path::Path;
 
 use crate::error::{Error, Result, refuse};
@@ -16,7 +16,7 @@ use pcm::PcmReader;
 type Bytes = Box<dyn Read + Send>;
 
 enum Decoder {
-    Pcm(PcmReader<Bytes>),
+    Pcm(PcmReader<Take<Bytes>>),
     Flac(Box<Flac<Bytes>>),
 }
 
@@ -29,6 +29,8 @@ pub(crate) struct Recording {
     promised: Option<u64>,
     delivered: u64,
     decoder: Decoder,
+    /// Shares its place in the file with the decoder.
+    file: Option<File>,
 }
 
 impl Recording {
@@ -43,7 +45,9 @@ impl Recording {
         if metadata.is_dir() {
             return Err(opening(io::ErrorKind::IsADirectory.into()));
         }
-        Self::new(&path.display().to_string(), Box::new(file), metadata.is_file().then_some(metadata.len()))
+        let twin = metadata.is_file().then(|| file.try_clone()).transpose().map_err(opening)?;
+        let file_bytes = twin.as_ref().map(|_| metadata.len());
+        Ok(Self { file: twin, ..Self::new(&path.display().to_string(), Box::new(file), file_bytes)? })
     }
 
     pub fn embedded(name: &str, bytes: &'static [u8]) -> Result<Self> {
@@ -61,7 +65,15 @@ impl Recording {
         if magic.starts_with(b"fLaC") {
             let flac = Box::new(Flac::new(source)?);
             let (format, len) = (flac.format, flac.len);
-            return Ok(Self { name, format, len, promised: len, delivered: 0, decoder: Decoder::Flac(flac) });
+            return Ok(Self {
+                name,
+                format,
+                len,
+                promised: len,
+                delivered: 0,
+                decoder: Decoder::Flac(flac),
+                file: None,
+            });
         }
         if magic.is_empty() {
             refuse!("it is empty; name a WAV or FLAC recording");
@@ -78,7 +90,7 @@ impl Recording {
         if len == Some(0) {
             refuse!("the WAV file has a header but no samples; record it again");
         }
-        let samples = Box::new(source.take(data_bytes.unwrap_or(u64::MAX)));
+        let samples = source.take(data_bytes.unwrap_or(u64::MAX));
         let decoder = Decoder::Pcm(PcmReader::new(samples, format.stride()));
         Ok(Self {
             name,
@@ -87,7 +99,23 @@ impl Recording {
             promised: data_bytes.map(|bytes| bytes / stride),
             delivered: 0,
             decoder,
+            file: None,
         })
+    }
+
+    /// Passes over the first `len` samples per channel.
+    pub fn skip(mut self, len: u64) -> Result<Self> {
+        if let (Decoder::Pcm(pcm), Some(file)) = (&mut self.decoder, &mut self.file) {
+            let bytes = (len * self.format.stride() as u64).min(pcm.source.limit());
+            file.seek_relative(bytes as i64).map_err(reading)?;
+            pcm.source.set_limit(pcm.source.limit() - bytes);
+            self.delivered = len;
+        }
+        let mut bytes = vec![0];
+        while self.delivered < len && !bytes.is_empty() {
+            self.read((len - self.delivered).min(4096) as usize, &mut bytes)?;
+        }
+        Ok(self)
     }
 
     /// Reads it on a thread of its own, which waits for the feed's consumer and so drops nothing.

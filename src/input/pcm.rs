@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 /// Reads whole samples of all channels for as long as there are any.
 pub(super) struct PcmReader<R> {
-    source: R,
+    pub source: R,
     stride: usize,
     /// What the last read had beyond its whole samples.
     carried: Vec<u8>,

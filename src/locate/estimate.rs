@@ -1,6 +1,8 @@
 //! What a locator reports.
 
-use crate::array::MicSet;
+use glam::Vec3;
+
+use crate::array::{MicSet, unit_vector};
 
 /// The most sources that are reported at once.
 pub(crate) const MAX_SOURCES: usize = 4;
@@ -17,6 +19,20 @@ pub struct Source {
     pub elevation_deg: Option<f32>,
     /// From 0 to 1.
     pub confidence: f32,
+}
+
+impl Source {
+    /// Azimuth, or elevation where there is none.
+    pub(crate) fn main_angle_deg(&self) -> f32 {
+        self.azimuth_deg.or(self.elevation_deg).unwrap_or(0.0)
+    }
+
+    /// A unit vector. For a line of microphones it is one of many on a cone.
+    pub(crate) fn toward(&self) -> Vec3 {
+        let [azimuth, elevation] =
+            [self.azimuth_deg, self.elevation_deg].map(|angle| angle.unwrap_or(0.0).to_radians());
+        unit_vector(azimuth, elevation)
+    }
 }
 
 /// The sources at one moment. There is an estimate every 48 ms, also when nothing sounds.

@@ -1,5 +1,6 @@
 //! The streaming locator: samples in, sources out.
 
+mod compass;
 mod estimate;
 mod motion;
 mod options;
@@ -8,14 +9,18 @@ mod parity;
 mod peaks;
 mod tracker;
 
+use std::ops::Range;
+
 use arrayvec::ArrayVec;
 
-use crate::array::{Array, MicSet, Shape};
+use crate::array::{Array, MicSet};
 use crate::cpu::CpuEngine;
 use crate::cuda::{CudaEngine, Gpu};
 use crate::engine::{Batch, Engine, Plan};
 use crate::error::{Error, Result, refuse};
 use crate::front::FrontEnd;
+use crate::gcc::GccPlan;
+pub(crate) use compass::{Compass, DirectionMap, POINTS};
 pub(crate) use estimate::MAX_SOURCES;
 pub use estimate::{Estimate, Source};
 pub use options::{Backend, Estimator, Options};
@@ -44,8 +49,9 @@ const MAX_BATCH_HOPS: usize = 256;
 /// ```
 pub struct Locator {
     channels: usize,
-    shape: Shape,
-    estimator: Estimator,
+    array: Array,
+    options: Options,
+    plan: Plan,
     front: FrontEnd,
     batch: Batch,
     /// When each hop of the batch ended, and which microphones were dead then.
@@ -55,12 +61,14 @@ pub struct Locator {
     gpu_failure: Option<Error>,
     srp: Srp,
     tracker: Tracker,
+    /// Only while someone draws the maps.
+    compass: Option<Compass>,
 }
 
 impl Locator {
     /// For interleaved input of `channels` channels at `rate_hz`, from 8 to 192 kHz.
     pub fn new(array: &Array, rate_hz: u32, channels: usize, options: &Options) -> Result<Self> {
-        let &Options { backend, estimator, ref model, threshold, batch_hops } = options;
+        let &Options { backend, ref model, threshold, batch_hops, .. } = options;
         if !(threshold > 0.0 && threshold <= 1.0) {
             refuse!("the threshold is {threshold}; give a confidence above 0 and up to 1");
         }
@@ -82,9 +90,11 @@ impl Locator {
             hop_ends: ArrayVec::new(),
             srp: Srp::new(model.0.rings_deg(plan.shape)),
             tracker: Tracker::new(array.frame(), threshold),
-            shape: plan.shape,
+            compass: None,
+            array: array.clone(),
+            options: options.clone(),
+            plan,
             channels,
-            estimator,
             front,
             engine,
             backend,
@@ -120,11 +130,6 @@ impl Locator {
         self.gpu_failure.as_ref()
     }
 
-    /// The GPU's name, or the CPU's vector instructions.
-    pub(crate) fn device(&self) -> &str {
-        self.engine.device()
-    }
-
     fn run_batch(&mut self, report: &mut impl FnMut(Estimate<'_>)) -> Result<()> {
         if self.hop_ends.is_empty() {
             return Ok(());
@@ -134,12 +139,62 @@ impl Locator {
         self.batch.remove_hops();
         for (answer, (time_s, dead_mics)) in answers?.hops().zip(hop_ends) {
             self.srp.update(answer);
-            let peaks = match self.estimator {
-                Estimator::Cnn => peaks::from_network(answer, self.shape),
-                Estimator::Srp => self.srp.peaks(self.shape),
+            if let Some(compass) = &mut self.compass {
+                compass.update(answer, &self.srp);
+            }
+            let peaks = match self.options.estimator {
+                Estimator::Cnn => peaks::from_network(answer, self.plan.shape),
+                Estimator::Srp => self.srp.peaks(self.plan.shape),
             };
             report(Estimate { time_s, dead_mics, sources: self.tracker.step(peaks) });
         }
         Ok(())
+    }
+}
+
+/// What the program shows and adjusts.
+impl Locator {
+    pub(crate) fn array(&self) -> &Array {
+        &self.array
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.options
+    }
+
+    pub(crate) fn gcc(&self) -> &GccPlan {
+        &self.plan.gcc
+    }
+
+    /// The GPU's name, or the CPU's vector instructions.
+    pub(crate) fn device(&self) -> &str {
+        self.engine.device()
+    }
+
+    /// The back end with its device.
+    pub(crate) fn processor(&self) -> String {
+        format!("{} ({})", if self.backend == Backend::Cuda { "CUDA" } else { "CPU" }, self.device())
+    }
+
+    pub(crate) fn adjust(&mut self, estimator: Estimator, threshold: f32) {
+        (self.options.estimator, self.options.threshold, self.tracker.threshold) =
+            (estimator, threshold, threshold);
+    }
+
+    /// From now on there is a [`compass`](Self::compass).
+    pub(crate) fn draw_maps(&mut self) {
+        self.compass = Some(Compass::new(self.array.frame(), self.plan.model.0.rings_deg(self.plan.shape)));
+    }
+
+    pub(crate) fn compass(&self) -> Option<&Compass> {
+        self.compass.as_ref()
+    }
+
+    /// The mean correlations of the newest hop's frames for these pairs, as `[pair][bank][lag]`.
+    pub(crate) fn correlations(&self, pairs: Range<usize>) -> Result<Vec<f32>> {
+        let gcc = &self.plan.gcc;
+        let offset = |pair: usize| gcc.pairs.get(pair).map_or(gcc.frame_len, |pair| pair.offset as usize);
+        let [first, second, third] = self.engine.correlations(offset(pairs.start)..offset(pairs.end))?;
+        Ok(first.iter().zip(second).zip(third).map(|((a, b), c)| (a + b + c) / 3.0).collect())
     }
 }

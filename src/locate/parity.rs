@@ -2,6 +2,7 @@
 
 use safetensors::SafeTensors;
 
+use super::{Backend, Locator, Options};
 use crate::array::{Array, Mic, Shape};
 use crate::cpu::CpuEngine;
 use crate::cuda::{CudaEngine, Gpu};
@@ -59,6 +60,21 @@ fn matches_pytorch(engine: impl Fn(&Plan) -> Box<dyn Engine>) {
 
 fn cuda(max_hops: usize) -> impl Fn(&Plan) -> Box<dyn Engine> {
     move |plan| Box::new(CudaEngine::new(Gpu::open().unwrap(), plan, max_hops).unwrap())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_shows_the_correlations_that_the_cpu_shows() {
+    let [cuda, cpu] = [Backend::Cuda, Backend::Cpu].map(|backend| {
+        let options = Options { backend, batch_hops: 4, ..Options::default() };
+        let mut locator =
+            Locator::new(&Array::preset("respeaker-4mic-hat").unwrap(), RATE_HZ, 4, &options).unwrap();
+        let samples: Vec<f32> = stored::<i16>(Shape::Flat, "audio").into_iter().map(f32::from).collect();
+        locator.process(&samples, |_| ()).unwrap();
+        locator.correlations(2..5).unwrap()
+    });
+    assert!(cpu.iter().any(|&value| value > 0.5));
+    assert_close(&cuda, &cpu, 1e-5, "correlations");
 }
 
 #[test]

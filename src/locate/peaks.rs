@@ -10,7 +10,7 @@ use crate::engine::Answer;
 use crate::model::{AZIMUTHS, DIRECTIONS, RINGS, ZONES};
 
 /// The zone between the caps.
-const BELT: usize = 1;
+pub(super) const BELT: usize = 1;
 /// Fainter peaks are not worth the tracker's time.
 const FAINTEST: f32 = 0.02;
 /// Peaks closer than this are one source, seen from two zones or two sides of a pole.
@@ -57,7 +57,7 @@ fn centre_in_cap(answer: Answer, zone: usize, top: usize) -> Option<Vec3> {
     after.chain(before).map(weighted).sum::<Vec3>().try_normalize()
 }
 
-fn sigmoid(logit: f32) -> f32 {
+pub(super) fn sigmoid(logit: f32) -> f32 {
     1.0 / (1.0 + (-logit).exp())
 }
 
@@ -86,18 +86,35 @@ impl Srp {
         }
     }
 
+    /// `[azimuth][ring]`
+    pub fn columns(&self) -> &[[f32; RINGS]] {
+        self.map.as_chunks().0
+    }
+
+    /// For a line the other rings only repeat the first.
+    fn rings_of(shape: Shape) -> usize {
+        if shape == Shape::Line { 1 } else { RINGS }
+    }
+
+    /// What a peak is measured against. Diffuse sound lifts whole rings, so it is the highest ring's mean.
+    pub fn floor(&self, shape: Shape) -> f32 {
+        let mean =
+            |ring: usize| self.columns().iter().map(|column| column[ring]).sum::<f32>() / AZIMUTHS as f32;
+        (0..Self::rings_of(shape)).map(mean).fold(f32::MIN, f32::max)
+    }
+
+    /// From 0 to 1, for a height above the floor.
+    pub fn score(height: f32) -> f32 {
+        let power = (height.max(0.0) / Self::HALF_SCORE).powi(2);
+        power / (1.0 + power)
+    }
+
     pub fn peaks(&self, shape: Shape) -> Peaks {
-        let columns: &[[f32; RINGS]] = self.map.as_chunks().0;
-        // For a line the other rings only repeat the first.
-        let rings = if shape == Shape::Line { 1 } else { RINGS };
+        let (columns, rings, floor) = (self.columns(), Self::rings_of(shape), self.floor(shape));
         let best_ring = |azimuth: usize| {
             (0..rings).max_by(|&a, &b| columns[azimuth][a].total_cmp(&columns[azimuth][b])).unwrap_or(0)
         };
         let profile: [f32; AZIMUTHS] = std::array::from_fn(|azimuth| columns[azimuth][best_ring(azimuth)]);
-        // Diffuse sound lifts whole rings, so a peak is measured against the ring that is highest on average.
-        let ring_mean =
-            |ring: usize| columns.iter().map(|column| column[ring]).sum::<f32>() / AZIMUTHS as f32;
-        let floor = (0..rings).map(ring_mean).fold(f32::MIN, f32::max);
         let highest = profile.iter().fold(floor, |a, &b| a.max(b)) - floor;
 
         let mut candidates = ArrayVec::<_, AZIMUTHS>::new();
@@ -110,8 +127,7 @@ impl Srp {
                 let step = (self.rings[ring + 1] - self.rings[ring - 1]) / 2.0;
                 elevation += step * vertex(column[ring - 1], column[ring], column[ring + 1]).0;
             }
-            let power = (top.height / Self::HALF_SCORE).powi(2);
-            candidates.push(top.peak(shape, elevation, power / (1.0 + power)));
+            candidates.push(top.peak(shape, elevation, Self::score(top.height)));
         }
         strongest(&mut candidates, Self::SAME_SOURCE_DEG)
     }

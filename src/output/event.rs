@@ -5,8 +5,8 @@ use std::fmt;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use crate::array::{Array, Shape};
-use crate::locate::{Backend, Estimator, Locator, Options};
+use crate::array::Shape;
+use crate::locate::{Backend, Estimator, Locator};
 use crate::stream::{Format, Outage};
 
 const LOG_FORMAT: u32 = 1;
@@ -100,7 +100,8 @@ struct MicFields {
 }
 
 impl Event {
-    pub fn start(input: &str, format: Format, array: &Array, options: &Options, locator: &Locator) -> Self {
+    pub fn start(input: &str, format: Format, locator: &Locator) -> Self {
+        let (array, options) = (locator.array(), locator.options());
         let mics =
             array.mics().iter().map(|mic| MicFields { channel: mic.channel, position_m: mic.position_m });
         Self::Start(Box::new(Start {

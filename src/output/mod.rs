@@ -1,11 +1,13 @@
-//! What a run leaves behind: the log, audio files and the summary.
+//! What a run leaves behind: the log, audio files, a plot and the summary.
 
 mod event;
 mod guard;
 mod log;
 mod log_file;
+mod plot;
 mod spool;
 mod summary;
+mod trail;
 mod wav;
 
 use std::fs::File;
@@ -18,9 +20,13 @@ pub(crate) use event::{Event, Moment};
 pub(crate) use guard::check_outputs;
 pub(crate) use log::Log;
 pub(crate) use log_file::Rotation;
+pub(crate) use plot::Plot;
 pub(crate) use spool::News;
 pub(crate) use summary::{Summary, describe_direction};
+pub(crate) use trail::Trail;
 pub(crate) use wav::WavWriter;
+#[cfg(feature = "window")]
+pub(crate) use {plot::write_png, trail::colour_of};
 
 /// How an output treats what was there before, and a disk that cannot keep up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +35,12 @@ pub(crate) enum Mode {
     Replay,
     /// It keeps an earlier file, and drops and counts what the disk does not take.
     Live,
+}
+
+/// Replaces the file at `path`, or opens standard output for `-`.
+pub(crate) fn create(path: &Path) -> Result<File> {
+    open(path, File::options().write(true).create(true).truncate(true))
+        .map_err(|error| Error::opening(path, &error))
 }
 
 /// Opens `path`, or standard output for `-`, without std's buffer.

@@ -1,4 +1,4 @@
-//! Levels and load, for the status line.
+//! Levels and load, for the status line and the window.
 
 use std::time::Duration;
 
@@ -7,16 +7,37 @@ use crate::stream::Format;
 /// How long the readings take to follow a change.
 const SMOOTHING_S: f32 = 0.3;
 
+/// How long a clipped sample stays marked.
+const CLIP_HOLD_S: f32 = 1.0;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Level {
+    /// The mean square, without the offset.
+    power: f32,
+    clip_hold_s: f32,
+}
+
+impl Level {
+    /// Below full scale.
+    pub fn db(self) -> f32 {
+        10.0 * self.power.max(1e-12).log10()
+    }
+
+    pub fn is_clipping(self) -> bool {
+        self.clip_hold_s > 0.0
+    }
+}
+
 pub(crate) struct Meter {
-    /// Each microphone's mean square, without its offset.
-    powers: Vec<f32>,
+    /// Each microphone's.
+    pub levels: Vec<Level>,
     /// Time spent for each second of audio.
     pub load: f32,
 }
 
 impl Meter {
     pub fn new(mics: usize) -> Self {
-        Self { powers: vec![0.0; mics], load: 0.0 }
+        Self { levels: vec![Level::default(); mics], load: 0.0 }
     }
 
     /// Takes `len` interleaved samples per channel, which took `spent` to work on.
@@ -29,18 +50,23 @@ impl Meter {
         self.load += weight * (spent.as_secs_f32() / seconds - self.load);
         // The smoothing forgets all but the end of a long block.
         let recent = &samples[samples.len().saturating_sub(format.len(0.05) as usize * format.channels)..];
-        for (power, &channel) in self.powers.iter_mut().zip(channel_map) {
+        for (Level { power, clip_hold_s }, &channel) in self.levels.iter_mut().zip(channel_map) {
             let own = || recent[channel..].iter().step_by(format.channels);
             let mean = own().sum::<f32>() / own().len() as f32;
             let square = own().map(|sample| (sample - mean).powi(2)).sum::<f32>() / own().len() as f32;
+            *clip_hold_s = if own().any(|sample| sample.abs() > 0.99) {
+                CLIP_HOLD_S
+            } else {
+                (*clip_hold_s - seconds).max(0.0)
+            };
             if square.is_finite() {
                 *power += weight * (square - *power);
             }
         }
     }
 
-    /// In dB below full scale, of all microphones together.
+    /// Of the loudest microphone.
     pub fn level_db(&self) -> f32 {
-        10.0 * (self.powers.iter().sum::<f32>() / self.powers.len() as f32).max(1e-12).log10()
+        self.levels.iter().map(|level| level.db()).fold(f32::MIN, f32::max)
     }
 }

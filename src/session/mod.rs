@@ -12,9 +12,11 @@ use jiff::{SignedDuration, Timestamp};
 use crate::array::{Array, MicSet};
 use crate::error::Result;
 use crate::locate::{Locator, MAX_SOURCES, Options, Source};
-use crate::output::{Event, Mode, Moment, Summary};
+use crate::output::{Event, Mode, Moment, Summary, Trail};
 use crate::stream::{Block, Feed, Gap, GapCause, Message};
-pub(crate) use meter::Meter;
+#[cfg(feature = "window")]
+pub(crate) use meter::Level;
+use meter::Meter;
 pub(crate) use outputs::Outputs;
 
 /// Up to this much of a gap becomes silence, so that the recording keeps the log's time and the
@@ -29,6 +31,8 @@ pub(crate) struct Session {
     pub outputs: Outputs,
     pub summary: Summary,
     pub meter: Meter,
+    /// Only while someone draws it.
+    pub trail: Option<Trail>,
     /// The newest estimate's.
     pub sources: ArrayVec<Source, MAX_SOURCES>,
     pub dead_mics: MicSet,
@@ -55,11 +59,12 @@ impl Session {
         let format = feed.format;
         let locator = Locator::new(array, format.rate_hz, format.channels, options)?;
         let channel_map = array.channel_map(format.channels)?;
-        let start = Event::start(&feed.name, format, array, options, &locator);
+        let start = Event::start(&feed.name, format, &locator);
         Ok(Self {
             outputs: Outputs::new(if feed.live { Mode::Live } else { Mode::Replay }, format, start),
             summary: Summary::default(),
             meter: Meter::new(channel_map.len()),
+            trail: None,
             sources: ArrayVec::new(),
             dead_mics: MicSet::default(),
             drops: 0,
@@ -77,6 +82,20 @@ impl Session {
             locator,
             feed,
         })
+    }
+
+    /// Goes on from `position` of the same recording, which is where `feed` begins. Nothing that
+    /// was heard before is remembered.
+    pub fn restart(&mut self, feed: Feed, position: u64) -> Result<()> {
+        let (format, old) = (feed.format, &self.locator);
+        let mut locator = Locator::new(old.array(), format.rate_hz, format.channels, old.options())?;
+        locator.draw_maps();
+        (self.locator, self.feed, self.position, self.skipped) = (locator, feed, position, position);
+        (self.summary, self.sources) = Default::default();
+        let now = self.now();
+        self.trail.iter_mut().for_each(|trail| trail.rewind(now.time_s));
+        self.outputs.restart(now, Event::start(&self.feed.name, format, &self.locator));
+        Ok(())
     }
 
     pub fn stop_after(&mut self, duration_s: f64) {
@@ -184,6 +203,9 @@ impl Session {
             self.dead_mics = estimate.dead_mics;
             self.sources = estimate.sources.iter().copied().collect();
             self.summary.add(estimate);
+            if let Some(trail) = &mut self.trail {
+                trail.add(estimate.time_s, estimate.sources);
+            }
             self.outputs.estimate(moment, estimate.sources);
         })?;
         Ok(len)

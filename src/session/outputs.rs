@@ -49,6 +49,20 @@ impl Outputs {
         Ok(())
     }
 
+    /// Marks in the log that the time and the ids begin anew.
+    pub fn restart(&mut self, now: Moment, start: Event) {
+        self.log.iter_mut().for_each(|log| log.event(now, &start));
+        self.start = start;
+    }
+
+    pub fn is_logging(&self) -> bool {
+        self.log.is_some()
+    }
+
+    pub fn is_recording(&self) -> bool {
+        self.recording.is_some()
+    }
+
     pub fn start_recording(&mut self, path: &Path, now: Moment) -> Result<()> {
         let writer = WavWriter::create(path, self.mode, self.format)?;
         self.event(now, Event::Recording { path: writer.path.display().to_string() });

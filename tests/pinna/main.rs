@@ -7,6 +7,7 @@ mod devices;
 mod engines;
 mod live;
 mod locator;
+mod pictures;
 mod program;
 mod replay;
 mod rig;

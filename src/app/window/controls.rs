@@ -1,0 +1,150 @@
+//! The two rows of controls, and their keys.
+
+use eframe::egui::{Align, Button, ComboBox, Grid, Key, Label, Layout, RichText, Slider, Ui};
+
+use super::paint::ALARM;
+use super::snapshot::{Settings, Setup, Snapshot};
+use crate::Estimator;
+
+const SPEEDS: [f32; 6] = [0.25, 0.5, 1.0, 2.0, 4.0, 8.0];
+const STEP_S: f64 = 5.0;
+const KEYS: [(&str, &str); 10] = [
+    ("Space", "pause or play"),
+    ("Left, Right", "5 s back or on"),
+    ("Up, Down", "raise or lower the threshold"),
+    ("E", "the other estimator"),
+    ("N, B", "the next pair, or the one before"),
+    ("A", "all pairs, or one"),
+    ("R", "start or stop recording"),
+    ("L", "start or stop logging"),
+    ("S", "save a PNG"),
+    ("O", "open another input"),
+];
+
+/// What a control asks for, beyond a change of the settings.
+pub(super) enum Action {
+    Choose,
+    Seek(f64),
+    Record,
+    Log,
+    Picture,
+}
+
+/// Whether `key` was pressed, and not typed into a field or meant for a control with the focus.
+pub(super) fn pressed(ui: &Ui, key: Key) -> bool {
+    !ui.ctx().egui_wants_keyboard_input()
+        && ui.input(|input| input.modifiers.is_none() && input.key_pressed(key))
+}
+
+/// A button that stays down, and looks like a button also when it is up.
+pub(super) fn toggle(ui: &mut Ui, value: &mut bool, text: &str) {
+    *value ^= ui.add(Button::new(text).selected(*value)).clicked();
+}
+
+pub(super) fn show(ui: &mut Ui, settings: &mut Settings, snapshot: &Snapshot, setup: &Setup) -> Vec<Action> {
+    let mut actions = Vec::new();
+    ui.add_space(2.0);
+    ui.horizontal(|ui| transport(ui, settings, snapshot, setup, &mut actions));
+    ui.horizontal(|ui| {
+        estimation(ui, settings);
+        ui.with_layout(Layout::right_to_left(Align::Center), |ui| files(ui, snapshot, &mut actions));
+    });
+    actions
+}
+
+fn transport(
+    ui: &mut Ui,
+    settings: &mut Settings,
+    snapshot: &Snapshot,
+    setup: &Setup,
+    actions: &mut Vec<Action>,
+) {
+    if ui.button("Open…").clicked() || pressed(ui, Key::O) {
+        actions.push(Action::Choose);
+    }
+    let stopped = settings.paused || snapshot.ended;
+    if ui.add_sized([56.0, 24.0], Button::new(if stopped { "Play" } else { "Pause" })).clicked()
+        || pressed(ui, Key::Space)
+    {
+        settings.paused = !stopped;
+        actions.extend(setup.duration_s.filter(|_| snapshot.ended).map(|_| Action::Seek(0.0)));
+    }
+    if let Some(duration_s) = setup.duration_s {
+        toggle(ui, &mut settings.looping, "Loop");
+        let speed_label = ui.label("Speed");
+        ComboBox::from_id_salt("speed")
+            .width(56.0)
+            .selected_text(format!("{}×", settings.speed))
+            .show_ui(ui, |ui| {
+                for speed in SPEEDS {
+                    ui.selectable_value(&mut settings.speed, speed, format!("{speed}×"));
+                }
+            })
+            .response
+            .labelled_by(speed_label.id);
+
+        let mut time_s = snapshot.time_s;
+        ui.spacing_mut().slider_width = 0.4 * ui.available_width();
+        let slider = ui.add(Slider::new(&mut time_s, 0.0..=duration_s).show_value(false).trailing_fill(true));
+        let moved = slider.changed();
+        slider.labelled_by(ui.label(format!("{:4.1} of {duration_s:.1} s", snapshot.time_s)).id);
+        let step_s =
+            STEP_S * (f64::from(pressed(ui, Key::ArrowRight)) - f64::from(pressed(ui, Key::ArrowLeft)));
+        if moved && time_s != snapshot.time_s.min(duration_s) || step_s != 0.0 {
+            actions.push(Action::Seek((time_s + step_s).clamp(0.0, duration_s)));
+        }
+    }
+    let input = setup.input.rsplit('/').next().unwrap_or_default();
+    ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+        ui.add(Label::new(format!("{input} · {}", setup.array.name())).truncate());
+    });
+}
+
+fn estimation(ui: &mut Ui, settings: &mut Settings) {
+    ui.label("Estimator");
+    ui.selectable_value(&mut settings.estimator, Estimator::Cnn, "CNN");
+    ui.selectable_value(&mut settings.estimator, Estimator::Srp, "SRP-PHAT");
+    if pressed(ui, Key::E) {
+        settings.estimator =
+            if settings.estimator == Estimator::Cnn { Estimator::Srp } else { Estimator::Cnn };
+    }
+    ui.separator();
+    let name = ui.label("Threshold").on_hover_text("The confidence at which a source is first reported");
+    ui.add(Slider::new(&mut settings.threshold, 0.01..=1.0).fixed_decimals(2)).labelled_by(name.id);
+    let step = 0.05 * (f32::from(pressed(ui, Key::ArrowUp)) - f32::from(pressed(ui, Key::ArrowDown)));
+    if step != 0.0 {
+        settings.threshold = (settings.threshold + step).clamp(0.05, 1.0);
+    }
+}
+
+/// From the right.
+fn files(ui: &mut Ui, snapshot: &Snapshot, actions: &mut Vec<Action>) {
+    ui.menu_button("Keys", |ui| {
+        Grid::new("keys").show(ui, |ui| {
+            for (key, effect) in KEYS {
+                ui.strong(key);
+                ui.label(effect);
+                ui.end_row();
+            }
+        });
+    });
+    for (text, active, key, action) in [
+        ("Save PNG", false, Key::S, Action::Picture),
+        ("Log", snapshot.logging, Key::L, Action::Log),
+        ("Record", snapshot.recording, Key::R, Action::Record),
+    ] {
+        if ui.add(Button::new(text).selected(active)).clicked() || pressed(ui, key) {
+            actions.push(action);
+        }
+    }
+}
+
+/// Returns whether it was dismissed.
+pub(super) fn error_banner(ui: &mut Ui, error: &str) -> bool {
+    let dismissed = ui.horizontal_top(|ui| {
+        let dismissed = ui.button("Dismiss").clicked();
+        ui.add(Label::new(RichText::new(error).color(ALARM)).wrap());
+        dismissed
+    });
+    dismissed.inner
+}

@@ -1,0 +1,164 @@
+//! One pair's correlations as a picture: banks upward, lags across.
+
+use eframe::egui::{
+    Align2, Color32, ColorImage, Painter, Rect, Sense, Shape, Stroke, TextureId, Ui, pos2, remap, vec2,
+};
+
+use super::{channels_of, mics_of};
+use crate::Source;
+use crate::app::window::paint::{BRIGHT, GRID, WELL, label, round_step, source_colour};
+use crate::app::window::snapshot::Setup;
+use crate::model::{BANKS, FFT, RATE_HZ};
+
+/// The correlation at the dark end of the colour map. Lower ones say nothing more.
+const DARKEST: f32 = -0.5;
+const THUMBNAIL: usize = 32;
+const US_PER_SAMPLE: f32 = 1e6 / RATE_HZ as f32;
+
+fn colour(correlation: f32) -> Color32 {
+    let colour = colorous::INFERNO.eval_continuous(remap(correlation, DARKEST..=1.0, 0.0..=1.0).into());
+    Color32::from_rgb(colour.r, colour.g, colour.b)
+}
+
+/// `values` is `[bank][lag]`.
+pub(super) fn image(values: &[f32]) -> ColorImage {
+    let lags = values.len() / BANKS;
+    ColorImage::new([lags, BANKS], values.rchunks(lags).flatten().map(|&value| colour(value)).collect())
+}
+
+/// All pairs in rows of `columns`, each resampled to the same width.
+pub(super) fn thumbnails<'a>(
+    pairs: impl ExactSizeIterator<Item = Option<&'a [f32]>>,
+    columns: usize,
+) -> ColorImage {
+    let mut sheet = ColorImage::filled([columns * THUMBNAIL, pairs.len().div_ceil(columns) * BANKS], WELL);
+    for (pair, values) in pairs.enumerate() {
+        for (row, bank) in
+            values.into_iter().flat_map(|values| values.rchunks(values.len() / BANKS).enumerate())
+        {
+            for x in 0..THUMBNAIL {
+                sheet[(pair % columns * THUMBNAIL + x, pair / columns * BANKS + row)] =
+                    colour(bank[(2 * x + 1) * bank.len() / (2 * THUMBNAIL)]);
+            }
+        }
+    }
+    sheet
+}
+
+pub(super) struct PairMap<'a> {
+    pub setup: &'a Setup,
+    pub pair: usize,
+    pub values: &'a [f32],
+    pub in_samples: bool,
+}
+
+impl PairMap<'_> {
+    pub fn show(&self, ui: &mut Ui, texture: TextureId, sources: &[Source]) {
+        let (response, painter) = ui.allocate_painter(ui.available_size(), Sense::hover());
+        let plot =
+            Rect::from_min_max(response.rect.min + vec2(31.0, 16.0), response.rect.max - vec2(40.0, 28.0));
+        let (array, gcc) = (&self.setup.array, &self.setup.gcc);
+
+        // Lags are in samples from here on.
+        let (mics, (first, second)) = (array.turned_positions_m(), mics_of(self.setup, self.pair));
+        let baseline = (mics[first] - mics[second]) * RATE_HZ as f32 / array.speed_of_sound_m_s();
+        let possible = baseline.length();
+        let widest = 1.1 * possible;
+        let x = |lag: f32| remap(lag, -widest..=widest, plot.x_range());
+        let lags = gcc.pairs[self.pair].lags();
+        let covered = lags as f32 * gcc.lag_step as f32 / 2.0;
+
+        painter.rect_filled(plot, 0.0, WELL);
+        let picture = Rect::from_x_y_ranges(x(-covered)..=x(covered), plot.y_range());
+        let shown = Rect::from_x_y_ranges(x(-possible)..=x(possible), plot.y_range());
+        painter.with_clip_rect(shown).image(
+            texture,
+            picture,
+            Rect::from_min_max(pos2(0.0, 0.0), pos2(1.0, 1.0)),
+            Color32::WHITE,
+        );
+        for edge in [shown.left(), shown.right()] {
+            painter.extend(Shape::dashed_line(
+                &[pos2(edge, plot.top()), pos2(edge, plot.bottom())],
+                Stroke::new(1.0, BRIGHT),
+                4.0,
+                3.0,
+            ));
+        }
+        label(
+            &painter,
+            plot.center_top() - vec2(0.0, 2.0),
+            Align2::CENTER_BOTTOM,
+            format!("possible lags: ±{}", self.lag_text(possible)),
+        );
+        // Where each source should have its stripe.
+        for source in sources {
+            let tip = pos2(x(baseline.dot(source.toward())), plot.bottom() - 9.0);
+            let corners = vec![tip, tip + vec2(6.0, 9.0), tip + vec2(-6.0, 9.0)];
+            painter.add(Shape::convex_polygon(corners, source_colour(source.id), Stroke::new(1.0, WELL)));
+        }
+
+        let centres_hz: Vec<f32> = gcc.banks.sums(|bin| bin as f32 * RATE_HZ as f32 / FFT as f32).collect();
+        frequency_axis(&painter, plot, &centres_hz);
+        self.lag_axis(&painter, plot, widest);
+        colour_bar(&painter, Rect::from_x_y_ranges(plot.right() + 6.0..=plot.right() + 15.0, plot.y_range()));
+
+        if let Some(at) = response.hover_pos().filter(|&at| shown.contains(at)) {
+            let bank = (remap(at.y, plot.bottom()..=plot.top(), 0.0..=BANKS as f32) as usize).min(BANKS - 1);
+            let index = (remap(at.x, picture.x_range(), 0.0..=lags as f32) as usize).min(lags - 1);
+            let lag = self.lag_text((index as f32 - (lags / 2) as f32) * gcc.lag_step as f32);
+            response.on_hover_text_at_pointer(format!(
+                "{:.0} Hz, {lag}: {:.2}",
+                centres_hz[bank],
+                self.values[bank * lags + index]
+            ));
+        }
+    }
+
+    fn lag_text(&self, lag: f32) -> String {
+        if self.in_samples { format!("{lag:.2} samples") } else { format!("{:.0} µs", lag * US_PER_SAMPLE) }
+    }
+
+    fn lag_axis(&self, painter: &Painter, plot: Rect, widest: f32) {
+        let (unit, widest) =
+            if self.in_samples { ("16 kHz samples", widest) } else { ("µs", widest * US_PER_SAMPLE) };
+        let step = round_step(2.0 * widest * 36.0 / plot.width());
+        for tick in (-50..=50).map(|tick| tick as f32 * step).filter(|tick| tick.abs() <= widest) {
+            let x = remap(tick, -widest..=widest, plot.x_range());
+            painter.vline(x, plot.bottom()..=plot.bottom() + 3.0, GRID);
+            label(painter, pos2(x, plot.bottom() + 3.0), Align2::CENTER_TOP, (tick * 1e3).round() / 1e3);
+        }
+        let (first, second) = channels_of(self.setup, self.pair);
+        label(
+            painter,
+            plot.center_bottom() + vec2(0.0, 15.0),
+            Align2::CENTER_TOP,
+            format!("lag of channel {second} behind {first} ({unit})"),
+        );
+    }
+}
+
+fn frequency_axis(painter: &Painter, plot: Rect, centres_hz: &[f32]) {
+    label(painter, plot.left_top() - vec2(4.0, 2.0), Align2::RIGHT_BOTTOM, "Hz");
+    for tick_hz in [250.0, 500.0, 1000.0, 2000.0, 4000.0, 6000.0] {
+        let Some(bank) = centres_hz.windows(2).position(|pair| (pair[0]..pair[1]).contains(&tick_hz)) else {
+            continue;
+        };
+        let place =
+            bank as f32 + 0.5 + (tick_hz - centres_hz[bank]) / (centres_hz[bank + 1] - centres_hz[bank]);
+        let y = remap(place, 0.0..=BANKS as f32, plot.bottom()..=plot.top());
+        painter.hline(plot.left() - 3.0..=plot.left(), y, GRID);
+        label(painter, pos2(plot.left() - 4.0, y), Align2::RIGHT_CENTER, tick_hz);
+    }
+}
+
+fn colour_bar(painter: &Painter, bar: Rect) {
+    let y = |correlation: f32| remap(correlation, DARKEST..=1.0, bar.bottom()..=bar.top());
+    for step in 0..60 {
+        let correlation = remap(step as f32, 0.0..=60.0, DARKEST..=1.0);
+        painter.rect_filled(bar.with_max_y(y(correlation)), 0.0, colour(correlation));
+    }
+    for correlation in [DARKEST, 0.0, 0.5, 1.0] {
+        label(painter, pos2(bar.right() + 3.0, y(correlation)), Align2::LEFT_CENTER, correlation);
+    }
+}

@@ -1,0 +1,166 @@
+//! The direction view: both estimators' maps around the array, and the sources.
+
+use std::f32::consts::TAU;
+
+use eframe::egui::{
+    Align2, Color32, FontId, Mesh, Painter, Pos2, Rect, Sense, Shape, Stroke, Ui, Vec2, pos2, vec2,
+};
+
+use super::paint::{self, BRIGHT, FAINT, GRID, WELL, label, source_colour, text_in};
+use super::snapshot::{Settings, Setup, Snapshot};
+use crate::Source;
+use crate::locate::POINTS;
+
+const CNN: Color32 = Color32::from_rgb(70, 130, 200);
+const LIST_WIDTH: f32 = 96.0;
+/// Room around the dial for its numbers.
+const MARGIN: f32 = 24.0;
+/// The part of the radius that the drawing of the array takes.
+const HUB: f32 = 0.27;
+
+/// A circle, or the half of one that a line or an upright array can report.
+struct Dial {
+    centre: Pos2,
+    radius: f32,
+    /// The map's points that it covers, in order around it.
+    points: Vec<usize>,
+}
+
+impl Dial {
+    fn fit(area: Rect, map: &[f32; POINTS]) -> Self {
+        let first = (0..POINTS)
+            .find(|&point| !map[point].is_nan() && map[(point + POINTS - 1) % POINTS].is_nan())
+            .unwrap_or(0);
+        let points: Vec<usize> =
+            (first..=first + POINTS).take_while(|point| !map[point % POINTS].is_nan()).collect();
+        let rim = points.iter().map(|&point| outward(angle_of(point)).to_pos2());
+        let bounds = Rect::from_points(&rim.chain([pos2(-HUB, -HUB), pos2(HUB, HUB)]).collect::<Vec<_>>());
+        let radius = ((area.size() - vec2(2.4, 1.5) * MARGIN) / bounds.size()).min_elem().max(10.0);
+        Self { centre: area.center() - bounds.center().to_vec2() * radius, radius, points }
+    }
+
+    /// A score of 0 is on the hub, and 1 on the rim.
+    fn at(&self, angle: f32, score: f32) -> Pos2 {
+        self.centre + outward(angle) * self.radius * (HUB + (1.0 - HUB) * score)
+    }
+
+    fn curve(&self, score: impl Fn(usize) -> f32) -> Vec<Pos2> {
+        self.points.iter().map(|&point| self.at(angle_of(point), score(point % POINTS))).collect()
+    }
+
+    /// Fills from the hub out to a curve.
+    fn fill(&self, painter: &Painter, score: impl Fn(usize) -> f32, colour: Color32) {
+        let mut mesh = Mesh::default();
+        for (index, (inner, outer)) in (0u32..).zip(self.curve(|_| 0.0).into_iter().zip(self.curve(score))) {
+            mesh.colored_vertex(inner, colour);
+            mesh.colored_vertex(outer, colour);
+            if index > 0 {
+                mesh.add_triangle(2 * index - 2, 2 * index - 1, 2 * index);
+                mesh.add_triangle(2 * index - 1, 2 * index, 2 * index + 1);
+            }
+        }
+        painter.add(mesh);
+    }
+}
+
+fn angle_of(point: usize) -> f32 {
+    point as f32 * TAU / POINTS as f32
+}
+
+fn outward(angle: f32) -> Vec2 {
+    Vec2::angled(-angle)
+}
+
+pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup, settings: &Settings) {
+    let vertical = setup.array.frame().is_vertical_line();
+    ui.horizontal(|ui| {
+        ui.strong("Directions");
+        ui.label(if vertical { "elevation, from the side" } else { "azimuth, from above" });
+    });
+    let (response, painter) = ui.allocate_painter(ui.available_size(), Sense::hover());
+    let (area, list) = response.rect.split_left_right_at_x(response.rect.right() - LIST_WIDTH);
+    let dial = Dial::fit(area, &snapshot.map.cnn);
+
+    dial.fill(&painter, |_| 1.0, WELL);
+    for score in [0.0, 1.0] {
+        painter.line(dial.curve(|_| score), GRID);
+    }
+    for &point in dial.points.iter().take(POINTS).filter(|&&point| point % (POINTS / 12) == 0) {
+        let (angle, degrees) = (angle_of(point), (point % POINTS * 360 / POINTS) as i32);
+        painter.line_segment([dial.at(angle, 0.0), dial.at(angle, 1.0)], GRID);
+        let degrees = if vertical && degrees > 180 { degrees - 360 } else { degrees };
+        label(
+            &painter,
+            dial.at(angle, 1.0) + outward(angle) * vec2(16.0, 11.0),
+            Align2::CENTER_CENTER,
+            format!("{degrees}°"),
+        );
+    }
+    painter.extend(threshold_line(&dial.curve(|_| settings.threshold)));
+    dial.fill(&painter, |point| snapshot.map.cnn[point], CNN.gamma_multiply(0.55));
+    painter.line(dial.curve(|point| snapshot.map.cnn[point]), (1.5, CNN));
+    painter.line(dial.curve(|point| snapshot.map.srp[point]), (1.0, BRIGHT));
+    for place in paint::mic_places(&setup.array, !vertical) {
+        painter.circle_filled(dial.centre + place * dial.radius * HUB * 0.65, 2.5, FAINT);
+    }
+
+    for source in &snapshot.sources {
+        let (angle, colour) = (source.main_angle_deg().to_radians(), source_colour(source.id));
+        let tip = dial.at(angle, 1.0) - outward(angle) * 8.0;
+        painter.line_segment([dial.at(angle, 0.0), tip], (2.0, colour));
+        badge(&painter, tip, source.id);
+    }
+    source_list(&painter, list, &snapshot.sources);
+    legend(&painter, list.left_bottom());
+}
+
+fn threshold_line(points: &[Pos2]) -> Vec<Shape> {
+    Shape::dashed_line(points, Stroke::new(1.0, FAINT.gamma_multiply(0.7)), 3.0, 4.0)
+}
+
+/// A source's id on a disc of its colour.
+fn badge(painter: &Painter, at: Pos2, id: u64) {
+    painter.circle_filled(at, 9.0, source_colour(id));
+    painter.text(
+        at,
+        Align2::CENTER_CENTER,
+        id,
+        FontId::proportional(if id < 100 { 12.0 } else { 9.0 }),
+        Color32::BLACK,
+    );
+}
+
+fn source_list(painter: &Painter, list: Rect, sources: &[Source]) {
+    if sources.is_empty() {
+        label(painter, list.left_top(), Align2::LEFT_TOP, "No source.\nTalk or clap\nnear the array.");
+    }
+    let row_height = ((list.height() - 50.0) / 4.0).min(52.0);
+    for (row, source) in sources.iter().enumerate() {
+        let corner = list.left_top() + vec2(0.0, row as f32 * row_height);
+        badge(painter, corner + vec2(9.0, 9.0), source.id);
+        let angle = format!("{}°", source.main_angle_deg().round() as i32 % 360);
+        painter.text(corner + vec2(23.0, 0.0), Align2::LEFT_TOP, angle, FontId::proportional(16.0), BRIGHT);
+        let height = source.azimuth_deg.and(source.elevation_deg).map_or(String::new(), |degrees| {
+            format!("{:.0}° {}, ", degrees.abs(), if degrees < -0.5 { "down" } else { "up" })
+        });
+        label(
+            painter,
+            corner + vec2(0.0, 20.0),
+            Align2::LEFT_TOP,
+            format!("{height}{:.0}% sure", 100.0 * source.confidence),
+        );
+    }
+}
+
+fn legend(painter: &Painter, bottom_left: Pos2) {
+    for (row, name) in ["threshold", "SRP-PHAT", "CNN"].into_iter().enumerate() {
+        let left = bottom_left - vec2(0.0, 7.0 + 14.0 * row as f32);
+        let sample = [left, left + vec2(17.0, 0.0)];
+        match row {
+            0 => painter.extend(threshold_line(&sample)),
+            1 => painter.extend([Shape::line_segment(sample, (1.0, BRIGHT))]),
+            _ => painter.extend([Shape::line_segment(sample, (7.0, CNN))]),
+        }
+        text_in(painter, left + vec2(23.0, 0.0), Align2::LEFT_CENTER, name, FAINT);
+    }
+}

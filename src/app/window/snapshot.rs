@@ -1,0 +1,72 @@
+//! What a run shows the window, and what the window asks of the run.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::array::MicSet;
+use crate::gcc::GccPlan;
+use crate::locate::DirectionMap;
+use crate::output::Trail;
+use crate::session::Level;
+use crate::{Array, Estimator, Source};
+
+/// What stays the same through a run.
+pub(super) struct Setup {
+    pub input: String,
+    pub array: Array,
+    pub gcc: GccPlan,
+    pub live: bool,
+    /// Of a recording that can be wound.
+    pub duration_s: Option<f64>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Snapshot {
+    /// `None` until the run has started.
+    pub setup: Option<Arc<Setup>>,
+    pub time_s: f64,
+    pub sources: Vec<Source>,
+    pub map: DirectionMap,
+    pub trail: Trail,
+    /// The pairs that `correlations` holds, as `[pair][bank][lag]`.
+    pub pairs: Range<usize>,
+    pub correlations: Vec<f32>,
+    pub levels: Vec<Level>,
+    pub dead_mics: MicSet,
+    pub processor: String,
+    pub load: f32,
+    pub drops: u64,
+    pub device_lost: bool,
+    pub ended: bool,
+    pub recording: bool,
+    pub logging: bool,
+}
+
+/// The controls' positions. The run follows them.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Settings {
+    pub threshold: f32,
+    pub estimator: Estimator,
+    /// A recording waits; live input goes on, and only the picture stands still.
+    pub paused: bool,
+    pub looping: bool,
+    pub speed: f32,
+    /// Whose correlations are being looked at.
+    pub pairs: Range<usize>,
+}
+
+pub(super) enum Request {
+    Follow(Settings),
+    Seek(f64),
+    /// Into this file, or no more.
+    Record(Option<PathBuf>),
+    Log(Option<PathBuf>),
+}
+
+/// A line for the person at the window.
+#[derive(Clone, Debug)]
+pub(super) enum Report {
+    Note(String),
+    Error(String),
+}

@@ -1,0 +1,86 @@
+//! The real window under Xvfb, and `--plot`.
+
+use std::io::Cursor;
+
+use crate::program::Sandbox;
+use crate::scene::{Scene, preset};
+
+/// The colour of the first source.
+const ORANGE: [u8; 3] = [230, 159, 0];
+
+/// The size of a PNG, and where it has `colour`.
+fn find(png: &[u8], colour: [u8; 3]) -> ((usize, usize), Vec<(usize, usize)>) {
+    let mut reader = png::Decoder::new(Cursor::new(png)).read_info().unwrap();
+    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+    let info = reader.next_frame(&mut pixels).unwrap();
+    let width = info.width as usize;
+    let matches =
+        pixels.chunks(info.color_type.samples()).enumerate().filter(|(_, pixel)| pixel[..3] == colour);
+    ((width, info.height as usize), matches.map(|(index, _)| (index % width, index / width)).collect())
+}
+
+#[test]
+fn the_plot_puts_a_source_at_its_time_and_azimuth() {
+    let scene = Scene::new(&preset("respeaker-usb-v2"), 16000, 6, 4.0).talker(270.0, 10.0, 2.0..4.0);
+    let sandbox = Sandbox::new().with("in.wav", scene.wav());
+    sandbox.succeed("replay in.wav --array respeaker-usb-v2 --plot out.png");
+    let (size, marks) = find(&sandbox.read("out.png"), ORANGE);
+    assert!(size == (1400, 640) && marks.len() > 200);
+    // The timeline's second half, a quarter of the way down.
+    assert!(
+        marks.iter().all(|(x, y)| (540..1010).contains(x) && (165..195).contains(y)),
+        "{:?}",
+        (marks[0], marks.last())
+    );
+    sandbox.refuses("replay in.wav --array respeaker-usb-v2 --plot in.wav", "is also an input");
+}
+
+#[test]
+#[cfg(feature = "window")]
+fn without_a_display_it_says_so_and_goes_on() {
+    let run = Sandbox::new().succeed("demo");
+    assert!(run.stderr.contains("no display") && run.stderr.contains("3 sources"), "{}", run.stderr);
+    let sandbox = Sandbox::new();
+    let run = crate::program::Run::from(
+        sandbox.command("demo").env("WAYLAND_DISPLAY", sandbox.path("none")).output().unwrap(),
+    );
+    assert!(
+        run.status == 0 && run.stderr.contains("does not open") && run.stderr.contains("3 sources"),
+        "{}",
+        run.stderr
+    );
+}
+
+#[test]
+#[cfg(feature = "window")]
+fn the_real_window_draws_the_demo_saves_it_and_ends_on_a_signal() {
+    use std::process::{Command, Stdio};
+
+    use crate::rig::{Running, wait_until};
+
+    let sandbox = Sandbox::new();
+    let number = std::fs::File::create(sandbox.path("display")).unwrap();
+    let mut server = Command::new("Xvfb");
+    let server = Running::spawn(
+        server
+            .args("-displayfd 1 -nolisten tcp -screen 0 1280x800x24".split(' '))
+            .stdout(number)
+            .stderr(Stdio::null()),
+    );
+    wait_until("the display", || sandbox.text("display").ends_with('\n'));
+    let display = format!(":{}", sandbox.text("display").trim());
+
+    let running = Running::spawn(sandbox.command("demo --log log.jsonl").env("DISPLAY", &display));
+    sandbox.wait_for_estimates(2.0);
+    wait_until("the picture", || {
+        let keys = "search --name ^pinna$ windowfocus sleep 0.3 key --window 0 s sleep 1".split(' ');
+        Command::new("xdotool").args(keys).env("DISPLAY", &display).status().unwrap();
+        sandbox.path("pinna-1.png").exists()
+    });
+    running.end_with("TERM");
+    server.end_with("TERM");
+
+    let (size, marks) = find(&sandbox.read("pinna-1.png"), ORANGE);
+    assert!(size == (1200, 720) && marks.len() > 50, "{size:?}, {} pixels of the first source", marks.len());
+    assert_eq!(sandbox.logged().last().unwrap()["event"], "end");
+}
