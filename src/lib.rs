@@ -1,6 +1,7 @@
-//! Real-time sound localization for microphone arrays, on CUDA or the CPU.
+//! Real-time sound localization and beamforming for microphone arrays, on CUDA or the CPU.
 //!
-//! Describe the microphones with an [`Array`], and feed their samples to a [`Locator`].
+//! Describe the microphones with an [`Array`], and feed their samples to a [`Locator`], which
+//! finds the sources, and to a [`Beamformer`], which listens to one.
 //!
 //! Lengths are metres in the array's own right-handed frame. Azimuth is counter-clockwise from +x,
 //! elevation is up from the xy plane, and channels count from 0.
@@ -10,6 +11,7 @@
 
 mod app;
 mod array;
+mod beam;
 mod check;
 mod cpu;
 mod cuda;
@@ -29,6 +31,7 @@ mod stream;
 #[doc(hidden)]
 pub use app::main as __main;
 pub use array::{Array, Mic};
+pub use beam::{BeamMethod, BeamOptions, Beamformer, Steer};
 pub use error::{Error, Result};
 pub use locate::{Backend, Estimate, Estimator, Locator, Options, Source};
 pub use model::Model;

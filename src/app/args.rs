@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::output::Rotation;
-use crate::{Array, Backend, Estimator, Model, Options};
+use crate::{Array, Backend, BeamMethod, BeamOptions, Estimator, Model, Options, Steer};
 
 /// Finds where sounds come from, with a microphone array. With no command it opens its window.
 #[derive(Parser)]
@@ -141,19 +141,82 @@ pub(super) struct RunArgs {
     /// The confidence, from 0 to 1, at which a source is first reported
     #[arg(long, value_name = "P", default_value_t = Options::default().threshold)]
     pub threshold: f32,
+    #[command(flatten)]
+    pub beam: BeamArgs,
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "The beam")]
+pub(super) struct BeamArgs {
+    /// Write the beam as 16 kHz mono WAV; - is raw 16-bit samples on standard output
+    #[arg(long, value_name = "FILE|-")]
+    pub beam: Option<PathBuf>,
+    /// Play the beam through this output, or the default one; use headphones with live input
+    #[arg(long, value_name = "DEVICE", num_args = 0..=1, default_missing_value = "default")]
+    pub play: Option<String>,
+    /// Write each tracked source to DIR/source-ID.wav
+    #[arg(long, value_name = "DIR")]
+    pub split: Option<PathBuf>,
+    /// Hold a direction in degrees, or follow the dominant source
+    #[arg(long, value_name = "AZ[,EL]|track", default_value = "track", value_parser = steer, allow_hyphen_values = true)]
+    pub steer: Steer,
+    /// How the microphones are combined
+    #[arg(long, default_value = "mvdr", value_parser = named(BEAM_METHODS))]
+    pub beamformer: BeamMethod,
+    /// Leave out the gain that turns down what is not the target
+    #[arg(long)]
+    pub no_post_filter: bool,
+}
+
+const BEAM_METHODS: &[(&str, BeamMethod)] = &[
+    ("delay-sum", BeamMethod::DelaySum),
+    ("superdirective", BeamMethod::Superdirective),
+    ("mvdr", BeamMethod::Mvdr),
+];
+
+impl BeamArgs {
+    pub fn options(&self) -> BeamOptions {
+        BeamOptions { method: self.beamformer, post_filter: !self.no_post_filter, steer: self.steer }
+    }
+}
+
+fn steer(text: &str) -> Result<Steer> {
+    if text.eq_ignore_ascii_case("track") {
+        return Ok(Steer::Track);
+    }
+    match numbers(text).as_deref() {
+        Some(&[azimuth_deg]) => Steer::Toward { azimuth_deg, elevation_deg: None }.checked(),
+        Some(&[azimuth_deg, elevation]) => {
+            Steer::Toward { azimuth_deg, elevation_deg: Some(elevation) }.checked()
+        }
+        _ => refuse!("give an azimuth such as 90, with an elevation such as 90,20, or track"),
+    }
+}
+
+fn numbers(text: &str) -> Option<Vec<f32>> {
+    text.split(',').map(|number| number.trim().parse().ok()).collect()
 }
 
 impl Default for RunArgs {
     fn default() -> Self {
         let Options { backend, estimator, threshold, .. } = Options::default();
-        Self { headless: false, log: None, backend, estimator, model: None, threshold }
+        Self {
+            headless: false,
+            log: None,
+            backend,
+            estimator,
+            model: None,
+            threshold,
+            beam: BeamArgs::default(),
+        }
     }
 }
 
 impl RunArgs {
     /// For another input, which must not overwrite this one's files.
     pub fn without_outputs(&self) -> Self {
-        Self { log: None, ..self.clone() }
+        let beam = BeamArgs { beam: None, split: None, ..self.beam.clone() };
+        Self { log: None, beam, ..self.clone() }
     }
 
     pub fn options(&self, batch_hops: usize) -> Result<Options> {

@@ -12,7 +12,11 @@ use crate::output::{Plot, Trail, create};
 
 pub(super) fn run(job: &Job) -> Result<()> {
     signals::listen()?;
-    let paced = matches!(job.input, Input::Demo) && is_watched();
+    let paced = match job.input {
+        Input::Live(..) => false,
+        Input::Demo if is_watched() => true,
+        _ => job.run.beam.play.is_some(),
+    };
     let Started { mut session, greeting, _capture } = job.start(paced)?;
     let plot_file = job.plot.as_deref().map(create).transpose()?;
     if plot_file.is_some() {

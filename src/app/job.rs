@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::input::Recording;
 use crate::model::HOP_S;
 use crate::output::check_outputs;
-use crate::session::Session;
+use crate::session::{AudioRole, Session, is_source_file};
 use crate::sound::Capture;
 use crate::stream::Feed;
 use crate::{Array, Backend};
@@ -72,9 +72,22 @@ impl Job {
     /// Each file that it writes, with its flag.
     pub fn outputs(&self) -> Vec<(&str, &Path)> {
         let record = if let Input::Live(live, _) = &self.input { live.record.as_deref() } else { None };
-        let named =
-            [("--log", self.run.log.as_deref()), ("--record", record), ("--plot", self.plot.as_deref())];
+        let named = [
+            ("--log", self.run.log.as_deref()),
+            ("--record", record),
+            ("--plot", self.plot.as_deref()),
+            ("--beam", self.run.beam.beam.as_deref()),
+        ];
         named.into_iter().filter_map(|(flag, path)| Some((flag, path?))).collect()
+    }
+
+    /// Those that `--split` could replace.
+    fn source_files(&self) -> Vec<PathBuf> {
+        let entries = self.run.beam.split.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        entries
+            .filter(|entry| entry.file_name().to_str().is_some_and(is_source_file))
+            .map(|entry| entry.path())
+            .collect()
     }
 
     fn inputs(&self) -> Vec<&Path> {
@@ -89,7 +102,9 @@ impl Job {
     /// No output is touched until all the input has proved sound. A `paced` recording will be
     /// played at its own speed, a hop at a time.
     pub fn start(&self, paced: bool) -> Result<Started> {
-        check_outputs(&self.inputs(), &self.outputs())?;
+        let (mut outputs, source_files) = (self.outputs(), self.source_files());
+        outputs.extend(source_files.iter().map(|path| ("--split", path.as_path())));
+        check_outputs(&self.inputs(), &outputs)?;
         let live = matches!(self.input, Input::Live(..));
         let options = self.run.options(if paced || live { 1 } else { BATCH_HOPS })?;
 
@@ -108,12 +123,13 @@ impl Job {
                 (array, feed)
             }
         };
-        let mut session = Session::new(feed, &array, &options).map_err(|error| match error {
-            Error::Gpu(cause) => {
-                Error::Gpu(format!("{cause}; use --backend auto or cpu to run without a GPU"))
-            }
-            other => other,
-        })?;
+        let mut session =
+            Session::new(feed, &array, &options, self.run.beam.options()).map_err(|error| match error {
+                Error::Gpu(cause) => {
+                    Error::Gpu(format!("{cause}; use --backend auto or cpu to run without a GPU"))
+                }
+                other => other,
+            })?;
         let since =
             session.locator.gpu_failure().map_or(String::new(), |failure| format!(", since {failure}"));
         let article = if session.locator.backend() == Backend::Cpu { "the " } else { "" };
@@ -122,12 +138,19 @@ impl Job {
         let capture = card.map(|card| card.start()).transpose()?;
 
         let live = if let Input::Live(live, _) = &self.input { live } else { &LiveArgs::default() };
-        let now = session.now();
+        let (now, beam) = (session.now(), &self.run.beam);
+        session.listener.play(beam.play.as_deref(), &mut session.outputs)?;
+        if let Some(folder) = &beam.split {
+            session.listener.split_into(folder)?;
+        }
         if let Some(path) = &self.run.log {
             session.outputs.start_log(path, live.rotation(), now)?;
         }
         if let Some(path) = &live.record {
-            session.outputs.start_recording(path, now)?;
+            session.outputs.start_audio(AudioRole::Recording, path, now, 0.0)?;
+        }
+        if let Some(path) = &beam.beam {
+            session.listener.write_to(path, &mut session.outputs, now)?;
         }
         if let Some(duration_s) = live.duration {
             session.stop_after(duration_s);

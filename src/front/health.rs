@@ -3,6 +3,8 @@
 //! The microphones of one array hear within a few decibels of each other. One that does not has
 //! only its own noise, which whitening would raise to the weight of a real signal.
 
+use num_complex::Complex32;
+
 use crate::array::MicSet;
 
 /// A frame this far below the others' power, 25 dB, counts toward death.
@@ -21,7 +23,7 @@ struct Watch {
     faint_power: f32,
 }
 
-pub(super) struct Health {
+pub(crate) struct Health {
     watches: Vec<Watch>,
     dead: MicSet,
 }
@@ -33,6 +35,12 @@ impl Health {
 
     pub fn dead(&self) -> MicSet {
         self.dead
+    }
+
+    /// What microphones are compared by: 300 to 3500 Hz of a spectrum at the model's rate, above
+    /// wind and below what a housing shades.
+    pub fn power(spectrum: &[Complex32]) -> f32 {
+        spectrum[spectrum.len() / 25..spectrum.len() * 7 / 16].iter().map(Complex32::norm_sqr).sum()
     }
 
     /// Takes each microphone's power in one frame.

@@ -4,23 +4,18 @@ mod health;
 mod resample;
 mod transform;
 
-use std::ops::Range;
-
 use arrayvec::ArrayVec;
 use num_complex::Complex32;
 
 use crate::array::{MAX_MICS, MicSet};
 use crate::error::{Result, refuse};
 use crate::model::{BINS, FFT, FRAME_STEP, RATE_HZ};
-use health::Health;
+pub(crate) use health::Health;
 pub(crate) use resample::Resampler;
 pub(crate) use transform::Transform;
 
 /// A frame that varies by less than this part of its level is a constant with rounding noise.
 const FLAT: f32 = 1e-5;
-
-/// Where microphones are compared: 300 to 3500 Hz, above wind and below what a housing shades.
-const HEALTH_BINS: Range<usize> = 10..112;
 
 pub(crate) fn check_rate(rate_hz: u32) -> Result<()> {
     if !(8000..=192_000).contains(&rate_hz) {
@@ -85,7 +80,7 @@ impl FrontEnd {
                 self.transform.run(recent, spectrum);
                 spectrum[self.first_empty_bin..].fill(Complex32::ZERO);
             }
-            powers.push(spectrum[HEALTH_BINS].iter().map(Complex32::norm_sqr).sum());
+            powers.push(Health::power(spectrum));
         }
         self.health.update(&powers);
         for (mic, spectrum) in spectra.chunks_exact_mut(BINS).enumerate() {

@@ -6,7 +6,7 @@ use rubato::{
 };
 
 use super::check_rate;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::model::RATE_HZ;
 
 /// The filter's length in samples of the slower rate, which delays the sound by 2 ms at 16 kHz.
@@ -61,6 +61,9 @@ impl Resampler {
     /// Takes from `samples`, a whole number for each channel, until a step is complete. Returns
     /// that step as `[mic][sample]`, or `None` when `samples` ran out first.
     pub fn advance(&mut self, samples: &mut &[f32]) -> Result<Option<&[Vec<f32>]>> {
+        if !samples.len().is_multiple_of(self.channels) {
+            refuse!("a block of {} samples does not divide into {} channels", samples.len(), self.channels);
+        }
         if !self.primed && !samples.is_empty() {
             // Starting from zero would turn an offset into a click that all microphones share.
             for (input, &channel) in self.input.iter_mut().zip(&self.channel_map) {
@@ -86,6 +89,15 @@ impl Resampler {
         self.filled = 0;
         self.convert()?;
         Ok(Some(&self.output))
+    }
+
+    pub fn channels(&self) -> usize {
+        self.channels
+    }
+
+    /// Output samples by which the sound is late.
+    pub fn delay(&self) -> usize {
+        self.sinc.as_ref().map_or(0, Async::output_delay)
     }
 
     /// The time of the newest sample taken.

@@ -25,6 +25,7 @@ pub(crate) use estimate::MAX_SOURCES;
 pub use estimate::{Estimate, Source};
 pub use options::{Backend, Estimator, Options};
 use peaks::Srp;
+pub(crate) use tracker::MEMORY_S;
 use tracker::Tracker;
 
 const MAX_BATCH_HOPS: usize = 256;
@@ -48,7 +49,6 @@ const MAX_BATCH_HOPS: usize = 256;
 /// # Ok::<(), pinna::Error>(())
 /// ```
 pub struct Locator {
-    channels: usize,
     array: Array,
     options: Options,
     plan: Plan,
@@ -94,7 +94,6 @@ impl Locator {
             array: array.clone(),
             options: options.clone(),
             plan,
-            channels,
             front,
             engine,
             backend,
@@ -105,9 +104,6 @@ impl Locator {
     /// Takes the next block of interleaved samples, of any length and any scale, and calls
     /// `report` with each estimate that it completes. Samples that are not finite count as zero.
     pub fn process(&mut self, mut samples: &[f32], mut report: impl FnMut(Estimate<'_>)) -> Result<()> {
-        if !samples.len().is_multiple_of(self.channels) {
-            refuse!("a block of {} samples does not divide into {} channels", samples.len(), self.channels);
-        }
         while self.front.advance(&mut samples)? {
             self.batch.push(|spectra| self.front.spectra(spectra));
             if self.batch.ends_on_a_hop() {

@@ -12,7 +12,7 @@ use crate::model::HOP_S;
 /// Sources that are remembered, sounding or not.
 const MAX_TRACKS: usize = 16;
 /// How long a silent source's place is remembered, so that it gets its id back.
-const MEMORY_S: f32 = 60.0;
+pub(crate) const MEMORY_S: f32 = 60.0;
 /// The network holds a source for 0.3 s, and with this it is gone within a second of silence.
 const LONGEST_HOLD_S: f32 = 0.55;
 

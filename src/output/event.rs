@@ -38,7 +38,9 @@ pub(crate) enum Event {
     MicDead { channel: usize },
     MicBack { channel: usize },
     Recording { path: String },
-    RecordingLost { lost_s: f64 },
+    Beam { path: String },
+    SourceFile { id: u64, path: String, start_s: f64 },
+    RecordingLost { path: String, lost_s: f64 },
     LogLost { lines: u64 },
     End,
 }
@@ -61,7 +63,9 @@ impl fmt::Display for Event {
             }
             Self::MicBack { channel } => write!(f, "the microphone on channel {channel} is back"),
             Self::Recording { path } => write!(f, "recording to {path}"),
-            Self::RecordingLost { lost_s } => write!(f, "{lost_s:.2} s are missing from the recording"),
+            Self::Beam { path } => write!(f, "writing the beam to {path}"),
+            Self::SourceFile { id, path, .. } => write!(f, "writing source {id} to {path}"),
+            Self::RecordingLost { path, lost_s } => write!(f, "{lost_s:.2} s are missing from {path}"),
             Self::LogLost { lines } => write!(f, "{lines} lines are missing from the log"),
             Self::End => write!(f, "ended"),
         }

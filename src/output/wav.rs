@@ -13,17 +13,19 @@ use crate::stream::{Encoding, Format};
 const HEADER_BYTES: usize = 80;
 /// Audio that can wait for a slow disk, in each of the spool's buffers.
 const SPOOL_S: f64 = 6.0;
+/// At least, so that a mono file can be given a minute of silence at once.
+const SPOOL_BYTES: usize = 4 << 20;
 
 pub(crate) struct WavWriter {
-    /// The name that it got.
-    pub path: PathBuf,
-    format: Format,
+    pub format: Format,
+    is_file: bool,
     spool: Spool,
 }
 
 impl WavWriter {
     /// A live file takes the first free name of `raw.wav`, `raw-2.wav`, `raw-3.wav`, …
-    pub fn create(path: &Path, mode: Mode, format: Format) -> Result<Self> {
+    /// A pipe gets no header if it is `bare`.
+    pub fn create(path: &Path, mode: Mode, format: Format, bare: bool) -> Result<Self> {
         let is_stream = path == Path::new("-") || path.metadata().is_ok_and(|existing| !existing.is_file());
         let mut options = OpenOptions::new();
         options.write(true).create(true).truncate(true).create_new(mode == Mode::Live && !is_stream);
@@ -36,18 +38,27 @@ impl WavWriter {
             own_path = numbered(path, number);
         };
         let data_bytes = is_own_file(&own_path, &file)?.then_some(0);
-        let mut sink = WavFile { file, format, data_bytes, begun: false };
+        let mut sink = WavFile { file, format, data_bytes, begun: bare };
         // If this fails it is tried again before the first samples, where a failure is dealt with.
         let _ = sink.write(&[]);
-        let capacity = if mode == Mode::Live { format.len(SPOOL_S) as usize * format.stride() } else { 0 };
+        let capacity = if mode == Mode::Live {
+            SPOOL_BYTES.max(format.len(SPOOL_S) as usize * format.stride())
+        } else {
+            0
+        };
         let spool = Spool::new(own_path.display().to_string(), mode, capacity, sink);
-        Ok(Self { path: own_path, format, spool })
+        Ok(Self { format, is_file: data_bytes.is_some(), spool })
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.spool.push(bytes);
     }
 
+    pub fn is_file(&self) -> bool {
+        self.is_file
+    }
+
+    /// The name that it got.
     pub fn name(&self) -> &str {
         self.spool.name()
     }

@@ -1,7 +1,9 @@
 //! One run: audio from any input through the locator, and on to whatever outputs there are.
 
+mod listener;
 mod meter;
 mod outputs;
+mod splitter;
 
 use std::time::{Duration, Instant};
 
@@ -10,14 +12,18 @@ use crossbeam_channel::RecvTimeoutError;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::array::{Array, MicSet};
+use crate::beam::BeamOptions;
 use crate::error::Result;
 use crate::locate::{Locator, MAX_SOURCES, Options, Source};
 use crate::output::{Event, Mode, Moment, Summary, Trail};
 use crate::stream::{Block, Feed, Gap, GapCause, Message};
+use listener::Listener;
 #[cfg(feature = "window")]
 pub(crate) use meter::Level;
 use meter::Meter;
-pub(crate) use outputs::Outputs;
+pub(crate) use outputs::AudioRole;
+use outputs::Outputs;
+pub(crate) use splitter::is_source_file;
 
 /// Up to this much of a gap becomes silence, so that the recording keeps the log's time and the
 /// network's memory fades as it would have. After a longer one the recording goes on in a new file.
@@ -28,6 +34,7 @@ const PATIENCE: Duration = Duration::from_millis(100);
 pub(crate) struct Session {
     pub feed: Feed,
     pub locator: Locator,
+    pub listener: Listener,
     pub outputs: Outputs,
     pub summary: Summary,
     pub meter: Meter,
@@ -55,13 +62,14 @@ pub(crate) struct Session {
 
 impl Session {
     /// It has no outputs yet, and has touched no file.
-    pub fn new(feed: Feed, array: &Array, options: &Options) -> Result<Self> {
+    pub fn new(feed: Feed, array: &Array, options: &Options, beam: BeamOptions) -> Result<Self> {
         let format = feed.format;
         let locator = Locator::new(array, format.rate_hz, format.channels, options)?;
         let channel_map = array.channel_map(format.channels)?;
         let start = Event::start(&feed.name, format, &locator);
         Ok(Self {
             outputs: Outputs::new(if feed.live { Mode::Live } else { Mode::Replay }, format, start),
+            listener: Listener::new(array, format, beam),
             summary: Summary::default(),
             meter: Meter::new(channel_map.len()),
             trail: None,
@@ -87,6 +95,7 @@ impl Session {
     /// Goes on from `position` of the same recording, which is where `feed` begins. Nothing that
     /// was heard before is remembered.
     pub fn restart(&mut self, feed: Feed, position: u64) -> Result<()> {
+        self.listener.stop_splitting(self.now(), &mut self.outputs)?;
         let (format, old) = (feed.format, &self.locator);
         let mut locator = Locator::new(old.array(), format.rate_hz, format.channels, old.options())?;
         locator.draw_maps();
@@ -140,7 +149,8 @@ impl Session {
     pub fn finish(&mut self) -> Result<()> {
         let now = self.now();
         self.summary.end(now.time_s);
-        self.outputs.finish(now)
+        let heard = self.listener.finish(now, &mut self.outputs);
+        self.outputs.finish(now).and(heard)
     }
 
     /// Moves the clock over audio that was lost.
@@ -171,7 +181,7 @@ impl Session {
             },
         );
         if len > filled {
-            self.outputs.continue_recording_in_a_new_file(after);
+            self.outputs.continue_in_new_files(after)?;
         }
         Ok(())
     }
@@ -186,13 +196,24 @@ impl Session {
         self.outputs.record(bytes);
         format.encoding.decode(bytes, &mut self.samples);
 
-        let (now, skipped_s) = (self.now(), format.seconds(self.skipped));
+        let (now, skipped_s, first) = (self.now(), format.seconds(self.skipped), self.position - len);
+        let (mut beamed, mut outcome) = (0, Ok(()));
         self.locator.process(&self.samples, |mut estimate| {
+            estimate.time_s += skipped_s;
+            let moment = Moment { time_s: estimate.time_s, ..now.later(estimate.time_s - now.time_s) };
+            // The beam learns of each estimate right where it ends, however the input was cut.
+            let until = (format.len(estimate.time_s) - first) as usize * format.channels;
+            let heard = self
+                .listener
+                .hear(&self.samples[std::mem::replace(&mut beamed, until)..until], &mut self.outputs);
+            if let Err(error) =
+                heard.and_then(|()| self.listener.follow(moment, estimate.sources, &mut self.outputs))
+            {
+                outcome = Err(error);
+            }
             if !real {
                 return;
             }
-            estimate.time_s += skipped_s;
-            let moment = Moment { time_s: estimate.time_s, ..now.later(estimate.time_s - now.time_s) };
             for (mic, &channel) in self.channel_map.iter().enumerate() {
                 match (self.dead_mics.contains(mic), estimate.dead_mics.contains(mic)) {
                     (false, true) => self.outputs.event(moment, Event::MicDead { channel }),
@@ -208,7 +229,7 @@ impl Session {
             }
             self.outputs.estimate(moment, estimate.sources);
         })?;
-        Ok(len)
+        outcome.and_then(|()| self.listener.hear(&self.samples[beamed..], &mut self.outputs)).map(|()| len)
     }
 }
 
@@ -219,16 +240,23 @@ mod tests {
     use crate::stream::{self, Encoding, Format};
 
     #[test]
-    fn a_steady_live_hop_allocates_nothing_though_it_logs_and_records() {
+    fn a_steady_live_hop_allocates_nothing_though_it_logs_records_and_beams() {
         let folder = tempfile::tempdir().unwrap();
         let format = Format { rate_hz: 48000, channels: 4, encoding: Encoding::S16 };
         let (inlet, mut feed) = stream::channel("test", format, 2, 1152);
         feed.live = true;
         let options = Options { backend: Backend::Cpu, ..Options::default() };
-        let mut session =
-            Session::new(feed, &Array::preset("respeaker-4mic-hat").unwrap(), &options).unwrap();
+        let mut session = Session::new(
+            feed,
+            &Array::preset("respeaker-4mic-hat").unwrap(),
+            &options,
+            BeamOptions::default(),
+        )
+        .unwrap();
         session.outputs.start_log(&folder.path().join("log.jsonl"), None, session.now()).unwrap();
-        session.outputs.start_recording(&folder.path().join("raw.wav"), session.now()).unwrap();
+        let now = session.now();
+        session.outputs.start_audio(AudioRole::Recording, &folder.path().join("raw.wav"), now, 0.0).unwrap();
+        session.listener.write_to(&folder.path().join("beam.wav"), &mut session.outputs, now).unwrap();
 
         let mut rng = fastrand::Rng::with_seed(3);
         let mut run = |blocks: usize| {

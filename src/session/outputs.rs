@@ -3,10 +3,13 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::beam::Beamformer;
 use crate::error::Result;
 use crate::locate::Source;
 use crate::output::{Event, Log, Mode, Moment, News, Rotation, WavWriter};
-use crate::stream::Format;
+use crate::stream::{Encoding, Format};
+
+const MONO: Format = Format { rate_hz: Beamformer::RATE_HZ, channels: 1, encoding: Encoding::S16 };
 
 #[derive(Clone, Debug)]
 pub(crate) enum Notice {
@@ -23,9 +26,19 @@ impl fmt::Display for Notice {
     }
 }
 
-struct Recording {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum AudioRole {
+    /// All channels, as they came.
+    Recording,
+    Beam,
+    /// The beam on the source with this id.
+    Source(u64),
+}
+
+struct AudioFile {
+    role: AudioRole,
     /// The name that was asked for, from which later files get theirs.
-    path: PathBuf,
+    wanted: PathBuf,
     writer: WavWriter,
 }
 
@@ -34,14 +47,26 @@ pub(crate) struct Outputs {
     format: Format,
     start: Event,
     log: Option<Log>,
-    recording: Option<Recording>,
+    audio: Vec<AudioFile>,
     /// For the owner to take after each step.
     pub notices: Vec<Notice>,
 }
 
 impl Outputs {
     pub fn new(mode: Mode, format: Format, start: Event) -> Self {
-        Self { mode, format, start, log: None, recording: None, notices: Vec::new() }
+        Self { mode, format, start, log: None, audio: Vec::new(), notices: Vec::new() }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.mode == Mode::Live
+    }
+
+    pub fn is_logging(&self) -> bool {
+        self.log.is_some()
+    }
+
+    pub fn has(&self, role: AudioRole) -> bool {
+        self.audio.iter().any(|file| file.role == role)
     }
 
     pub fn start_log(&mut self, path: &Path, rotation: Option<Rotation>, now: Moment) -> Result<()> {
@@ -55,50 +80,74 @@ impl Outputs {
         self.start = start;
     }
 
-    pub fn is_logging(&self) -> bool {
-        self.log.is_some()
-    }
-
-    pub fn is_recording(&self) -> bool {
-        self.recording.is_some()
-    }
-
-    pub fn start_recording(&mut self, path: &Path, now: Moment) -> Result<()> {
-        let writer = WavWriter::create(path, self.mode, self.format)?;
-        self.event(now, Event::Recording { path: writer.path.display().to_string() });
-        self.recording = Some(Recording { path: path.to_owned(), writer });
+    /// The file's first sample will be that of `start_s`. It takes over from one with the same role.
+    pub fn start_audio(&mut self, role: AudioRole, wanted: &Path, now: Moment, start_s: f64) -> Result<()> {
+        let format = if role == AudioRole::Recording { self.format } else { MONO };
+        let bare = role == AudioRole::Beam && wanted == Path::new("-");
+        let writer = WavWriter::create(wanted, self.mode, format, bare)?;
+        self.retire(role, now)?;
+        let path = writer.name().to_owned();
+        self.audio.push(AudioFile { role, wanted: wanted.to_owned(), writer });
+        self.event(
+            now,
+            match role {
+                AudioRole::Recording => Event::Recording { path },
+                AudioRole::Beam => Event::Beam { path },
+                AudioRole::Source(id) => {
+                    Event::SourceFile { id, path, start_s: (start_s * 1e6).round() / 1e6 }
+                }
+            },
+        );
         Ok(())
     }
 
-    /// If no new file can be made, it goes on in the old one.
-    pub fn continue_recording_in_a_new_file(&mut self, now: Moment) {
-        let Some(old) = self.recording.take_if(|recording| recording.writer.path.is_file()) else { return };
-        match self.start_recording(&old.path, now) {
-            // Its last bytes may have to wait for the disk, and the sound must not.
-            Ok(()) => drop(std::thread::spawn(move || old.writer.finish())),
-            Err(error) => {
-                self.warn(error.to_string());
-                self.recording = Some(old);
+    /// In the middle of a live run, a file that cannot be made is no reason to stop.
+    pub fn start_audio_or_warn(
+        &mut self,
+        role: AudioRole,
+        wanted: &Path,
+        now: Moment,
+        start_s: f64,
+    ) -> Result<()> {
+        match self.start_audio(role, wanted, now, start_s) {
+            Err(error) if self.is_live() => self.warn(error.to_string()),
+            other => other?,
+        }
+        Ok(())
+    }
+
+    /// After a gap that is too long to fill, the recording and the beam go on in new files.
+    pub fn continue_in_new_files(&mut self, now: Moment) -> Result<()> {
+        for role in [AudioRole::Recording, AudioRole::Beam] {
+            let file = self.audio.iter().find(|file| file.role == role && file.writer.is_file());
+            if let Some(wanted) = file.map(|file| file.wanted.clone()) {
+                self.start_audio_or_warn(role, &wanted, now, now.time_s)?;
             }
         }
+        Ok(())
+    }
+
+    fn writer(&mut self, role: AudioRole) -> Option<&mut WavWriter> {
+        self.audio.iter_mut().find(|file| file.role == role).map(|file| &mut file.writer)
     }
 
     pub fn record(&mut self, bytes: &[u8]) {
-        if let Some(recording) = &mut self.recording {
-            recording.writer.push(bytes);
+        self.writer(AudioRole::Recording).into_iter().for_each(|writer| writer.push(bytes));
+    }
+
+    /// Samples beyond full scale are held at it.
+    pub fn write_mono(&mut self, role: AudioRole, samples: &[f32]) {
+        if let Some(writer) = self.writer(role) {
+            samples.iter().for_each(|sample| writer.push(&((sample * 32768.0).round() as i16).to_le_bytes()));
         }
     }
 
     pub fn estimate(&mut self, moment: Moment, sources: &[Source]) {
-        if let Some(log) = &mut self.log {
-            log.estimate(moment, sources);
-        }
+        self.log.iter_mut().for_each(|log| log.estimate(moment, sources));
     }
 
     pub fn event(&mut self, moment: Moment, event: Event) {
-        if let Some(log) = &mut self.log {
-            log.event(moment, &event);
-        }
+        self.log.iter_mut().for_each(|log| log.event(moment, &event));
         self.notices.push(Notice::Event(moment.time_s, event));
     }
 
@@ -109,12 +158,15 @@ impl Outputs {
     /// Sends everything on its way. Returns false if the reader of a pipe has gone.
     pub fn flush(&mut self, now: Moment) -> Result<bool> {
         let mut open = true;
-        if let Some(Recording { writer, .. }) = &mut self.recording
-            && let Some(news) = writer.flush()?
-        {
-            let (name, format) = (writer.name().to_owned(), self.format);
-            open &= self
-                .tell(now, &name, news, |bytes| Event::RecordingLost { lost_s: format.seconds_in(bytes) });
+        for index in 0..self.audio.len() {
+            let writer = &mut self.audio[index].writer;
+            if let Some(news) = writer.flush()? {
+                let (path, format) = (writer.name().to_owned(), writer.format);
+                open &= self.tell(now, &path, news, |bytes| Event::RecordingLost {
+                    path: path.clone(),
+                    lost_s: format.seconds_in(bytes),
+                });
+            }
         }
         if let Some(log) = &mut self.log
             && let Some(news) = log.flush()?
@@ -136,15 +188,22 @@ impl Outputs {
         true
     }
 
-    pub fn finish(&mut self, now: Moment) -> Result<()> {
-        let recorded = self.finish_recording(now);
-        self.finish_log(now).and(recorded)
+    /// Ends a file in the middle of the run.
+    pub fn retire(&mut self, role: AudioRole, now: Moment) -> Result<()> {
+        let Some(place) = self.audio.iter().position(|file| file.role == role) else { return Ok(()) };
+        let writer = self.audio.remove(place).writer;
+        if self.is_live() {
+            // Its last bytes may have to wait for the disk, and the sound must not.
+            std::thread::spawn(move || writer.finish());
+            return Ok(());
+        }
+        self.finish_audio(writer, now)
     }
 
-    pub fn finish_recording(&mut self, now: Moment) -> Result<()> {
-        let lost_s = self.recording.take().map_or(Ok(0.0), |recording| recording.writer.finish())?;
+    fn finish_audio(&mut self, writer: WavWriter, now: Moment) -> Result<()> {
+        let (path, lost_s) = (writer.name().to_owned(), writer.finish()?);
         if lost_s > 0.0 {
-            self.event(now, Event::RecordingLost { lost_s });
+            self.event(now, Event::RecordingLost { path, lost_s });
         }
         Ok(())
     }
@@ -157,5 +216,14 @@ impl Outputs {
             self.event(now, Event::LogLost { lines });
         }
         Ok(())
+    }
+
+    /// Finishes every file, even after one has failed.
+    pub fn finish(&mut self, now: Moment) -> Result<()> {
+        let outcomes: Vec<_> = std::mem::take(&mut self.audio)
+            .into_iter()
+            .map(|file| self.finish_audio(file.writer, now))
+            .collect();
+        self.finish_log(now).and(outcomes.into_iter().collect())
     }
 }

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 
 /// Converters and bridges that ALSA lists as if they were devices. Opening some of them would
 /// contact a server.
-const PLUGINS: [&str; 12] = [
+pub(super) const PLUGINS: [&str; 12] = [
     "null",
     "jack",
     "oss",

@@ -1,6 +1,7 @@
 //! Tests of the library and the program from outside, in one executable so that it links once.
 #![allow(clippy::unwrap_used)]
 
+mod beam;
 mod check;
 mod commands;
 mod devices;

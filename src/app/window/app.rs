@@ -44,7 +44,7 @@ impl App {
         context.set_theme(Theme::Dark);
         context.all_styles_mut(paint::style);
         let run_args = job.as_ref().map_or_else(RunArgs::default, |job| job.run.without_outputs());
-        let (threshold, estimator) = (run_args.threshold, run_args.estimator);
+        let (threshold, estimator, steer) = (run_args.threshold, run_args.estimator, run_args.beam.steer);
         let mut app = Self {
             context: context.clone(),
             chooser: Chooser::new(job.as_ref().and_then(Job::array_args)),
@@ -58,6 +58,7 @@ impl App {
                 paused: false,
                 looping: false,
                 speed: 1.0,
+                steer,
                 pairs: 0..1,
             },
             snapshot: Snapshot::default(),
@@ -100,8 +101,9 @@ impl App {
                     .show(ui, |ui| controls::show(ui, &mut self.settings, snapshot, setup))
                     .inner;
                 Panel::bottom("status").show(ui, |ui| health::status(ui, snapshot, &self.note));
-                CentralPanel::default()
-                    .show(ui, |ui| layout::views(ui, snapshot, setup, &self.settings, &mut self.correlation));
+                CentralPanel::default().show(ui, |ui| {
+                    layout::views(ui, snapshot, setup, &mut self.settings, &mut self.correlation)
+                });
                 self.settings.pairs = self.correlation.wanted(setup);
             }
             None if self.choosing => {
@@ -141,6 +143,7 @@ impl App {
             ..self.settings.clone()
         };
         (job.run.threshold, job.run.estimator) = (self.settings.threshold, self.settings.estimator);
+        self.settings.steer = job.run.beam.steer;
         (self.snapshot, self.correlation) = Default::default();
         (self.choosing, self.error) = (false, None);
         self.player = Some(Player::start(job, self.settings.clone(), self.context.clone()));
@@ -182,6 +185,7 @@ impl App {
                     .map_or("the log is finished".into(), |path| format!("logging to {}", path.display()));
                 self.ask(Request::Log(path));
             }
+            Action::Listen => self.ask(Request::Listen(!self.snapshot.playing)),
             Action::Picture => self.save_picture(),
         }
     }

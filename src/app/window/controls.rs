@@ -4,17 +4,19 @@ use eframe::egui::{Align, Button, ComboBox, Grid, Key, Label, Layout, RichText, 
 
 use super::paint::ALARM;
 use super::snapshot::{Settings, Setup, Snapshot};
-use crate::Estimator;
+use crate::{Estimator, Steer};
 
 const SPEEDS: [f32; 6] = [0.25, 0.5, 1.0, 2.0, 4.0, 8.0];
 const STEP_S: f64 = 5.0;
-const KEYS: [(&str, &str); 10] = [
+const KEYS: [(&str, &str); 12] = [
     ("Space", "pause or play"),
     ("Left, Right", "5 s back or on"),
     ("Up, Down", "raise or lower the threshold"),
     ("E", "the other estimator"),
     ("N, B", "the next pair, or the one before"),
     ("A", "all pairs, or one"),
+    ("P", "listen to the beam, or stop"),
+    ("T", "let the beam track"),
     ("R", "start or stop recording"),
     ("L", "start or stop logging"),
     ("S", "save a PNG"),
@@ -28,6 +30,7 @@ pub(super) enum Action {
     Record,
     Log,
     Picture,
+    Listen,
 }
 
 /// Whether `key` was pressed, and not typed into a field or meant for a control with the focus.
@@ -47,6 +50,8 @@ pub(super) fn show(ui: &mut Ui, settings: &mut Settings, snapshot: &Snapshot, se
     ui.horizontal(|ui| transport(ui, settings, snapshot, setup, &mut actions));
     ui.horizontal(|ui| {
         estimation(ui, settings);
+        ui.separator();
+        beam(ui, settings, snapshot, &mut actions);
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| files(ui, snapshot, &mut actions));
     });
     actions
@@ -114,6 +119,19 @@ fn estimation(ui: &mut Ui, settings: &mut Settings) {
     let step = 0.05 * (f32::from(pressed(ui, Key::ArrowUp)) - f32::from(pressed(ui, Key::ArrowDown)));
     if step != 0.0 {
         settings.threshold = (settings.threshold + step).clamp(0.05, 1.0);
+    }
+}
+
+fn beam(ui: &mut Ui, settings: &mut Settings, snapshot: &Snapshot, actions: &mut Vec<Action>) {
+    let listen = ui
+        .add(Button::new("Listen").selected(snapshot.playing))
+        .on_hover_text("Play the beam. Use headphones.");
+    if listen.clicked() || pressed(ui, Key::P) {
+        actions.push(Action::Listen);
+    }
+    let track = ui.add(Button::new("Track").selected(settings.steer == Steer::Track));
+    if track.on_hover_text("Let the beam follow the dominant source").clicked() || pressed(ui, Key::T) {
+        settings.steer = Steer::Track;
     }
 }
 

@@ -8,10 +8,11 @@ use eframe::egui::{
 
 use super::paint::{self, BRIGHT, FAINT, GRID, WELL, label, source_colour, text_in};
 use super::snapshot::{Settings, Setup, Snapshot};
-use crate::Source;
 use crate::locate::POINTS;
+use crate::{Source, Steer};
 
 const CNN: Color32 = Color32::from_rgb(70, 130, 200);
+const BEAM: Stroke = Stroke { width: 3.0, color: Color32::from_rgb(255, 230, 150) };
 const LIST_WIDTH: f32 = 96.0;
 /// Room around the dial for its numbers.
 const MARGIN: f32 = 24.0;
@@ -71,13 +72,17 @@ fn outward(angle: f32) -> Vec2 {
     Vec2::angled(-angle)
 }
 
-pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup, settings: &Settings) {
+pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup, settings: &mut Settings) {
     let vertical = setup.array.frame().is_vertical_line();
     ui.horizontal(|ui| {
         ui.strong("Directions");
-        ui.label(if vertical { "elevation, from the side" } else { "azimuth, from above" });
+        ui.label(if vertical {
+            "from the side; click to steer the beam"
+        } else {
+            "from above; click to steer the beam"
+        });
     });
-    let (response, painter) = ui.allocate_painter(ui.available_size(), Sense::hover());
+    let (response, painter) = ui.allocate_painter(ui.available_size(), Sense::click());
     let (area, list) = response.rect.split_left_right_at_x(response.rect.right() - LIST_WIDTH);
     let dial = Dial::fit(area, &snapshot.map.cnn);
 
@@ -110,8 +115,43 @@ pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup, settings: &S
         painter.line_segment([dial.at(angle, 0.0), tip], (2.0, colour));
         badge(&painter, tip, source.id);
     }
+    if let Some(angle_deg) = beam_angle_deg(snapshot, settings.steer, vertical) {
+        let arc = (-6..=6).map(|step| dial.at((angle_deg + 3.0 * step as f32).to_radians(), 1.03));
+        painter.line(arc.collect(), BEAM);
+    }
+    if let Some(click) = response.interact_pointer_pos().filter(|&at| response.clicked() && area.contains(at))
+    {
+        settings.steer = steer_at(-(click - dial.centre).angle().to_degrees(), &snapshot.sources, vertical);
+    }
     source_list(&painter, list, &snapshot.sources);
     legend(&painter, list.left_bottom());
+}
+
+/// Where the beam points, or will once it runs.
+fn beam_angle_deg(snapshot: &Snapshot, steer: Steer, vertical: bool) -> Option<f32> {
+    snapshot.beam.and_then(|beam| beam.azimuth_deg.or(beam.elevation_deg)).or(match steer {
+        Steer::Toward { azimuth_deg, elevation_deg } => {
+            elevation_deg.filter(|_| vertical).or(Some(azimuth_deg))
+        }
+        Steer::Source(id) => {
+            snapshot.sources.iter().find(|source| source.id == id).map(Source::main_angle_deg)
+        }
+        Steer::Track => None,
+    })
+}
+
+/// A click near a source follows it, and one elsewhere holds that direction.
+fn steer_at(angle_deg: f32, sources: &[Source], vertical: bool) -> Steer {
+    let is_near = |source: &&Source| {
+        ((source.main_angle_deg() - angle_deg + 180.0).rem_euclid(360.0) - 180.0).abs() < 10.0
+    };
+    match sources.iter().find(is_near) {
+        Some(source) => Steer::Source(source.id),
+        None if vertical => {
+            Steer::Toward { azimuth_deg: 0.0, elevation_deg: Some(angle_deg.clamp(-90.0, 90.0)) }
+        }
+        None => Steer::Toward { azimuth_deg: angle_deg.rem_euclid(360.0), elevation_deg: None },
+    }
 }
 
 fn threshold_line(points: &[Pos2]) -> Vec<Shape> {
@@ -134,7 +174,7 @@ fn source_list(painter: &Painter, list: Rect, sources: &[Source]) {
     if sources.is_empty() {
         label(painter, list.left_top(), Align2::LEFT_TOP, "No source.\nTalk or clap\nnear the array.");
     }
-    let row_height = ((list.height() - 50.0) / 4.0).min(52.0);
+    let row_height = ((list.height() - 60.0) / 4.0).min(52.0);
     for (row, source) in sources.iter().enumerate() {
         let corner = list.left_top() + vec2(0.0, row as f32 * row_height);
         badge(painter, corner + vec2(9.0, 9.0), source.id);
@@ -153,12 +193,13 @@ fn source_list(painter: &Painter, list: Rect, sources: &[Source]) {
 }
 
 fn legend(painter: &Painter, bottom_left: Pos2) {
-    for (row, name) in ["threshold", "SRP-PHAT", "CNN"].into_iter().enumerate() {
+    for (row, name) in ["beam", "threshold", "SRP-PHAT", "CNN"].into_iter().enumerate() {
         let left = bottom_left - vec2(0.0, 7.0 + 14.0 * row as f32);
         let sample = [left, left + vec2(17.0, 0.0)];
         match row {
-            0 => painter.extend(threshold_line(&sample)),
-            1 => painter.extend([Shape::line_segment(sample, (1.0, BRIGHT))]),
+            0 => painter.extend([Shape::line_segment(sample, BEAM)]),
+            1 => painter.extend(threshold_line(&sample)),
+            2 => painter.extend([Shape::line_segment(sample, (1.0, BRIGHT))]),
             _ => painter.extend([Shape::line_segment(sample, (7.0, CNN))]),
         }
         text_in(painter, left + vec2(23.0, 0.0), Align2::LEFT_CENTER, name, FAINT);

@@ -19,7 +19,7 @@ pub(super) fn views(
     ui: &mut Ui,
     snapshot: &Snapshot,
     setup: &Setup,
-    settings: &Settings,
+    settings: &mut Settings,
     correlation: &mut CorrelationView,
 ) {
     let all = ui.available_rect_before_wrap();

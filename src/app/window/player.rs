@@ -12,7 +12,7 @@ use crate::app::job::{Job, Started};
 use crate::app::terminal::say;
 use crate::error::{Error, Result};
 use crate::output::Trail;
-use crate::session::Session;
+use crate::session::{AudioRole, Session};
 
 pub(super) const TIMELINE_S: f64 = 60.0;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(34);
@@ -158,15 +158,22 @@ impl Run<'_> {
         match request {
             Request::Follow(settings) => {
                 self.session.locator.adjust(settings.estimator, settings.threshold);
+                let steer = settings.steer;
                 self.settings = settings;
-                Ok(())
+                self.session.listener.steer(steer)
             }
             // While a slider is dragged, only its last place matters.
             Request::Seek(_) if self.link.inbox.len() > 4 => Ok(()),
             Request::Seek(time_s) => self.seek(time_s),
-            Request::Record(Some(path)) => self.session.outputs.start_recording(&path, now),
-            Request::Record(None) => self.session.outputs.finish_recording(now),
+            Request::Record(Some(path)) => {
+                self.session.outputs.start_audio(AudioRole::Recording, &path, now, now.time_s)
+            }
+            Request::Record(None) => self.session.outputs.retire(AudioRole::Recording, now),
             Request::Log(Some(path)) => self.session.outputs.start_log(&path, None, now),
+            Request::Listen(on) => {
+                let output = on.then(|| self.job.run.beam.play.as_deref().unwrap_or("default"));
+                self.session.listener.play(output, &mut self.session.outputs)
+            }
             Request::Log(None) => self.session.outputs.finish_log(now),
         }
     }
@@ -205,7 +212,9 @@ impl Run<'_> {
             drops: session.drops,
             device_lost: session.device_lost,
             ended: self.ended,
-            recording: session.outputs.is_recording(),
+            recording: session.outputs.has(AudioRole::Recording),
+            playing: session.listener.is_playing(),
+            beam: session.listener.bearing(),
             logging: session.outputs.is_logging(),
         };
         // The window holds this lock only to take the value out.

@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::array::MicSet;
+use crate::array::{Bearing, MicSet};
 use crate::gcc::GccPlan;
 use crate::locate::DirectionMap;
 use crate::output::Trail;
 use crate::session::Level;
-use crate::{Array, Estimator, Source};
+use crate::{Array, Estimator, Source, Steer};
 
 /// What stays the same through a run.
 pub(super) struct Setup {
@@ -41,6 +41,9 @@ pub(super) struct Snapshot {
     pub ended: bool,
     pub recording: bool,
     pub logging: bool,
+    pub playing: bool,
+    /// Where the beam points, while it runs.
+    pub beam: Option<Bearing>,
 }
 
 /// The controls' positions. The run follows them.
@@ -52,6 +55,7 @@ pub(super) struct Settings {
     pub paused: bool,
     pub looping: bool,
     pub speed: f32,
+    pub steer: Steer,
     /// Whose correlations are being looked at.
     pub pairs: Range<usize>,
 }
@@ -62,6 +66,7 @@ pub(super) enum Request {
     /// Into this file, or no more.
     Record(Option<PathBuf>),
     Log(Option<PathBuf>),
+    Listen(bool),
 }
 
 /// A line for the person at the window.

@@ -13,7 +13,7 @@ use super::app::App;
 use crate::app::args::{ArrayArgs, RunArgs};
 use crate::app::job::{Input, Job};
 use crate::input::Recording;
-use crate::{Backend, Estimator};
+use crate::{Backend, Estimator, Steer};
 
 const SCENE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/demo/scene.flac");
 
@@ -196,4 +196,21 @@ fn an_error_is_shown_and_dropped_files_put_it_right() {
     window.drop_file(SCENE);
     window.until("the talker is heard", |app| hears(app, 60.0));
     assert!(window.0.query_by_label("Dismiss").is_none());
+}
+
+#[test]
+fn a_click_steers_at_a_source_or_a_direction() {
+    let mut window = Window::playing();
+    window.until("the talker is heard", |app| hears(app, 60.0));
+    let mut click = |x, y| {
+        window.0.drag_at([x, y].into());
+        window.0.drop_at([x, y].into());
+        window.0.run_steps(3);
+        window.app().settings.steer
+    };
+    assert_eq!(click(164.0, 160.0), Steer::Source(1));
+    let Steer::Toward { azimuth_deg, .. } = click(70.0, 220.0) else { panic!("it holds no direction") };
+    assert!((azimuth_deg - 180.0).abs() < 12.0, "{azimuth_deg}");
+    window.click("Track");
+    assert_eq!(window.app().settings.steer, Steer::Track);
 }

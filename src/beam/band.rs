@@ -1,0 +1,194 @@
+//! Separates the talkers in eight bins of one frame.
+//!
+//! The model is x = Σ aₖ·sₖ + n: a plane wave from each talker, and a [`Field`] for the rest. All
+//! their powers change from bin to bin and frame to frame, and are estimated in turn with the
+//! waves. The estimate of the target is then an MVDR beam, whose nulls are as deep as each other
+//! talker is loud right there, times a Wiener gain, which is the post-filter.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+use glam::Vec3;
+
+use super::field::Field;
+use super::options::BeamMethod;
+use super::pack::{LANES, Pack, Real, Stored, inner};
+use crate::array::MicSet;
+
+/// The target, and every source that is reported if it is none of them.
+pub(super) const MAX_WAVES: usize = crate::locate::MAX_SOURCES + 1;
+/// Keeps digital silence from dividing by zero.
+const TINY: f32 = 1e-30;
+
+// These were chosen for SDR and STOI together, on simulated rooms other than those reported.
+
+/// What the powers keep of themselves from frame to frame.
+const WAVE_KEEP: f32 = 0.3;
+const FIELD_KEEP: f32 = 0.5;
+/// Of estimating the waves and their powers in turn. The second is worth 0.8 dB.
+const ROUNDS: usize = 2;
+/// The field is measured where no talker is, and a room's echo is stronger from near the talkers.
+const FIELD_MARGIN: f32 = 2.5;
+/// A direction is never known well enough for a deeper null than this.
+const DEEPEST_NULL: f32 = 0.02;
+/// Of the post-filter: 16 dB down. Less makes the rest of the noise warble.
+const LOWEST_GAIN: f32 = 0.15;
+/// While the target sounds, even its quiet bins hold its echo, and learning that would cancel it.
+const LEARNING_BESIDE_TARGET: f32 = 0.1;
+
+/// What is the same for all bands of a frame.
+pub(super) struct Scene {
+    pub waves: usize,
+    pub method: BeamMethod,
+    pub post_filter: bool,
+    pub dead: MicSet,
+    /// Whether the tracker hears anything where the beam points.
+    pub target_sounds: bool,
+}
+
+pub(super) struct Band {
+    field: Field,
+    /// `[wave][mic]`, as they reach the microphones, and whitened.
+    pub steering: Vec<Stored>,
+    whitened: Vec<Stored>,
+    /// The inner products of the whitened waves.
+    gram: [[Stored; MAX_WAVES]; MAX_WAVES],
+    /// Of each wave and of the field, in the frame before.
+    wave_powers: [[f32; LANES]; MAX_WAVES],
+    field_power: [f32; LANES],
+    scratch: Vec<Stored>,
+}
+
+impl Band {
+    pub fn new(mics_m: &[Vec3], wavenumbers: [f32; LANES]) -> Self {
+        let vectors = |count: usize| vec![Stored::default(); count * mics_m.len()];
+        Self {
+            field: Field::new(mics_m, wavenumbers),
+            steering: vectors(MAX_WAVES),
+            whitened: vectors(MAX_WAVES),
+            gram: Default::default(),
+            wave_powers: Default::default(),
+            field_power: Default::default(),
+            scratch: vectors(1),
+        }
+    }
+
+    /// The power of each wave in the last frame.
+    pub fn wave_power(&self, wave: usize) -> f32 {
+        self.wave_powers[wave].iter().sum()
+    }
+}
+
+/// Follows a change of `steering`, and with `field_too` what the field has learned.
+#[simd]
+pub(super) fn refresh<S: Simd>(simd: S, band: &mut Band, scene: &Scene, field_too: bool) {
+    let mics = band.scratch.len();
+    if field_too {
+        band.field.refresh(simd, scene.dead);
+    }
+    band.whitened[..scene.waves * mics].copy_from_slice(&band.steering[..scene.waves * mics]);
+    for wave in band.whitened.chunks_exact_mut(mics).take(scene.waves) {
+        band.field.whiten(simd, wave);
+    }
+    for (row, a) in band.gram.iter_mut().zip(band.whitened.chunks_exact(mics)).take(scene.waves) {
+        for (product, b) in row.iter_mut().zip(band.whitened.chunks_exact(mics)).take(scene.waves) {
+            *product = inner(simd, a, b).store();
+        }
+    }
+}
+
+/// The target's part of `spectra`, which has an element for each microphone.
+#[simd]
+pub(super) fn separate<S: Simd>(simd: S, band: &mut Band, scene: &Scene, spectra: &[Stored]) -> Stored {
+    let (mics, waves) = (spectra.len(), scene.waves);
+    let live_mics = (0..mics).filter(|&mic| !scene.dead.contains(mic)).count() as f32;
+    band.scratch.copy_from_slice(spectra);
+    band.field.whiten(simd, &mut band.scratch);
+    let total = inner(simd, &band.scratch, &band.scratch).re + TINY;
+
+    // Each talker's own superdirective beam, before scaling, and a first guess of the powers.
+    let mut beams = [Pack::zero(simd); MAX_WAVES];
+    let mut powers = [total; MAX_WAVES];
+    let mut explained = Real::splat(simd, 0.0);
+    for (wave, whitened) in band.whitened.chunks_exact(mics).enumerate().take(waves) {
+        beams[wave] = inner(simd, whitened, &band.scratch);
+        let per_gain = band.gram[wave][wave].load(simd).re.recip();
+        explained = explained.max(beams[wave].power() * per_gain);
+        powers[wave] = blend(&band.wave_powers[wave], beams[wave].power() * per_gain * per_gain, WAVE_KEEP);
+    }
+    let mut field_power =
+        blend(&band.field_power, (total - explained).max(0.0) / (live_mics - 1.0).max(1.0), FIELD_KEEP)
+            + TINY;
+
+    let (mut found, mut gains) = (beams, powers);
+    for _ in 0..ROUNDS {
+        // found = (gram + diag(field power / wave power))⁻¹ · beams
+        let mut system = [[Pack::zero(simd); MAX_WAVES]; MAX_WAVES];
+        let mut ratios = powers;
+        for row in 0..waves {
+            for column in 0..waves {
+                system[row][column] = band.gram[row][column].load(simd);
+            }
+            let gain = system[row][row].re;
+            let deepest = if row == 0 { 1e-3 } else { DEEPEST_NULL };
+            ratios[row] =
+                (field_power * FIELD_MARGIN / (powers[row] + TINY)).max(gain * deepest).min(gain * 300.0);
+            system[row][row].re += ratios[row];
+        }
+        invert(&mut system, waves);
+
+        let (mut residual, mut freedom) = (total, Real::splat(simd, live_mics));
+        for row in 0..waves {
+            found[row] = Pack::zero(simd);
+            for column in 0..waves {
+                found[row] = found[row] + system[row][column] * beams[column];
+            }
+            gains[row] = (-ratios[row].mul_sub(system[row][row].re, 1.0)).max(1e-4);
+            residual = residual - (found[row].conj() * beams[row]).re - ratios[row] * found[row].power();
+            freedom -= gains[row];
+            let uncertainty = field_power * system[row][row].re;
+            powers[row] = blend(&band.wave_powers[row], found[row].power() + uncertainty, WAVE_KEEP);
+        }
+        field_power = blend(&band.field_power, residual.max(0.0) / freedom.max(0.5), FIELD_KEEP) + TINY;
+    }
+    for wave in 0..waves {
+        powers[wave].store_array(&mut band.wave_powers[wave]);
+    }
+    field_power.store_array(&mut band.field_power);
+
+    let beam = match scene.method {
+        BeamMethod::DelaySum => {
+            inner(simd, &band.steering[..mics], spectra).scale(Real::splat(simd, 1.0 / live_mics))
+        }
+        BeamMethod::Superdirective => beams[0].scale(band.gram[0][0].load(simd).re.recip()),
+        BeamMethod::Mvdr => {
+            let absent = -gains[0] + 1.0;
+            let weight = if scene.target_sounds { absent * absent * LEARNING_BESIDE_TARGET } else { absent };
+            band.field.learn(simd, spectra, total, weight.max(0.0));
+            found[0].scale(gains[0].recip())
+        }
+    };
+    if scene.post_filter { beam.scale(gains[0].max(LOWEST_GAIN)) } else { beam }.store()
+}
+
+#[inline(always)]
+fn blend<S: Simd>(before: &[f32; LANES], now: Real<S>, keep: f32) -> Real<S> {
+    (Real::load_array_ref(now.simd, before) - now).mul_add(keep, now)
+}
+
+/// Gauss-Jordan in place. The matrix is positive definite, so it needs no pivoting.
+#[inline(always)]
+fn invert<S: Simd>(matrix: &mut [[Pack<S>; MAX_WAVES]; MAX_WAVES], size: usize) {
+    for pivot in 0..size {
+        let reciprocal = matrix[pivot][pivot].re.recip();
+        matrix[pivot][pivot] = Pack::real(Real::splat(reciprocal.simd, 1.0));
+        for column in 0..size {
+            matrix[pivot][column] = matrix[pivot][column].scale(reciprocal);
+        }
+        for row in (0..size).filter(|&row| row != pivot) {
+            let factor = std::mem::replace(&mut matrix[row][pivot], Pack::zero(reciprocal.simd));
+            for column in 0..size {
+                matrix[row][column] = matrix[row][column] - factor * matrix[pivot][column];
+            }
+        }
+    }
+}

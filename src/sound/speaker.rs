@@ -1,0 +1,140 @@
+//! Plays the beam through a sound card.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use cpal::traits::{DeviceTrait, HostTrait, StreamTrait};
+use cpal::{BufferSize, ErrorKind, FromSample, SampleFormat, SizedSample, StreamConfig};
+
+use super::cards::{PLUGINS, card_id, plugin};
+use super::hush_alsa;
+use super::playout::{Playout, Tap};
+use crate::error::{Error, Result, refuse};
+
+const PERIOD_S: f32 = 0.02;
+const RETRY: Duration = Duration::from_secs(2);
+const FORMATS: [SampleFormat; 3] = [SampleFormat::F32, SampleFormat::I16, SampleFormat::I32];
+
+/// It never waits for the card, and opens it again if it fails.
+pub(crate) struct Speaker {
+    name: String,
+    /// `None` while the card is away.
+    playing: Option<Playing>,
+    tried: Instant,
+}
+
+struct Playing {
+    _stream: cpal::Stream,
+    playout: Playout,
+    failed: Arc<AtomicBool>,
+}
+
+impl Speaker {
+    /// `name` is an id or part of a name.
+    pub fn open(name: &str) -> Result<Self> {
+        Ok(Self { name: name.to_owned(), playing: Some(start(&find(name)?)?), tried: Instant::now() })
+    }
+
+    /// Takes audio at the beam's rate. Returns a warning when the card has just failed.
+    pub fn play(&mut self, samples: &[f32]) -> Option<String> {
+        if self.playing.take_if(|playing| playing.failed.load(Relaxed)).is_some() {
+            self.tried = Instant::now();
+            return Some(format!("the output {} has failed; trying it again every 2 s", self.name));
+        }
+        match &mut self.playing {
+            Some(playing) => playing.playout.push(samples),
+            None if self.tried.elapsed() > RETRY => {
+                self.playing = find(&self.name).and_then(|device| start(&device)).ok();
+                self.tried = Instant::now();
+            }
+            None => {}
+        }
+        None
+    }
+
+    /// Waits a moment, so that the end is heard.
+    pub fn drain(mut self) {
+        if let Some(playing) = &mut self.playing {
+            playing.playout.push(&[0.0; 512]);
+            std::thread::sleep(Duration::from_secs_f32(playing.playout.waiting_s() + 2.0 * PERIOD_S));
+        }
+    }
+}
+
+fn find(name: &str) -> Result<cpal::Device> {
+    hush_alsa();
+    let unavailable = |error| Error::System(format!("the sound cards cannot be listed: {error}"));
+    let host = cpal::host_from_id(cpal::HostId::Alsa).map_err(unavailable)?;
+    let name = name.strip_prefix("alsa:").unwrap_or(name);
+    if let Some(device) = host.default_output_device().filter(|_| name == "default") {
+        return Ok(device);
+    }
+    let described = |device: cpal::Device| {
+        Some((device.id().ok()?.id().to_owned(), device.description().ok()?.name().to_owned(), device))
+    };
+    let mut outputs: Vec<_> = host.output_devices().map_err(unavailable)?.filter_map(described).collect();
+    outputs.retain(|(id, ..)| id == name || !PLUGINS.contains(&plugin(id)));
+    // Of a card's aliases, `plughw` takes any format.
+    outputs.sort_by_key(|(id, ..)| (id != name, plugin(id) != "plughw"));
+    let is_called = |text: &str| text.to_lowercase().contains(&name.to_lowercase());
+    match outputs
+        .iter()
+        .find(|(id, title, _)| card_id(id) == card_id(name) || is_called(id) || is_called(title))
+    {
+        Some((.., device)) => Ok(device.clone()),
+        None => refuse!("no output is called \"{name}\"; `aplay -L` lists them"),
+    }
+}
+
+fn start(device: &cpal::Device) -> Result<Playing> {
+    let failure = |error: cpal::Error| {
+        Error::System(format!("cannot play through {device}: {error}; `aplay -L` lists other outputs"))
+    };
+    let usable = device
+        .supported_output_configs()
+        .map_err(failure)?
+        .filter(|range| FORMATS.contains(&range.sample_format()));
+    let at_48_khz = usable.map(|range| {
+        let rate_hz = 48000.clamp(range.min_sample_rate(), range.max_sample_rate());
+        range.with_sample_rate(rate_hz)
+    });
+    let best =
+        at_48_khz.min_by_key(|config| (config.sample_rate().abs_diff(48000), config.channels().abs_diff(2)));
+    let best = best.ok_or_else(|| failure(ErrorKind::UnsupportedConfig.into()))?;
+    let period_len = (PERIOD_S * best.sample_rate() as f32) as u32;
+    let buffer_size = match *best.buffer_size() {
+        cpal::SupportedBufferSize::Range { min, max } => BufferSize::Fixed(period_len.max(min).min(max)),
+        cpal::SupportedBufferSize::Unknown => BufferSize::Default,
+    };
+    let config = StreamConfig { buffer_size, ..best.config() };
+
+    let ((playout, tap), failed) = (Playout::new(config.sample_rate)?, Arc::new(AtomicBool::new(false)));
+    let stream = match best.sample_format() {
+        SampleFormat::I16 => build::<i16>(device, config, tap, Arc::clone(&failed)),
+        SampleFormat::I32 => build::<i32>(device, config, tap, Arc::clone(&failed)),
+        _ => build::<f32>(device, config, tap, Arc::clone(&failed)),
+    };
+    let stream = stream.and_then(|stream| stream.play().map(|()| stream)).map_err(failure)?;
+    Ok(Playing { _stream: stream, playout, failed })
+}
+
+fn build<T: SizedSample + FromSample<f32>>(
+    device: &cpal::Device,
+    config: StreamConfig,
+    mut tap: Tap,
+    failed: Arc<AtomicBool>,
+) -> Result<cpal::Stream, cpal::Error> {
+    let channels = config.channels.into();
+    let on_audio = move |out: &mut [T], _: &_| {
+        out.chunks_mut(channels).for_each(|instant| instant.fill(T::from_sample(tap.next())))
+    };
+    let on_error = move |error: cpal::Error| {
+        if error.kind() != ErrorKind::Xrun {
+            failed.store(true, Relaxed);
+            // A dead stream calls this without pause until it is dropped.
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    };
+    device.build_output_stream(config, on_audio, on_error, None)
+}
