@@ -30,6 +30,8 @@ const ROUNDS: usize = 2;
 const FIELD_MARGIN: f32 = 2.5;
 /// A direction is never known well enough for a deeper null than this.
 const DEEPEST_NULL: f32 = 0.02;
+/// The part of the other talkers' power that gets past the nulls, and must not pass for the target.
+const LEAK: f32 = 0.03;
 /// Of the post-filter: 16 dB down. Less makes the rest of the noise warble.
 const LOWEST_GAIN: f32 = 0.15;
 /// While the target sounds, even its quiet bins hold its echo, and learning that would cancel it.
@@ -124,14 +126,18 @@ pub(super) fn separate<S: Simd>(simd: S, band: &mut Band, scene: &Scene, spectra
         // found = (gram + diag(field power / wave power))⁻¹ · beams
         let mut system = [[Pack::zero(simd); MAX_WAVES]; MAX_WAVES];
         let mut ratios = powers;
+        let leak = powers[1..waves].iter().fold(Real::splat(simd, 0.0), |sum, &power| sum + power) * LEAK;
         for row in 0..waves {
             for column in 0..waves {
                 system[row][column] = band.gram[row][column].load(simd);
             }
             let gain = system[row][row].re;
-            let deepest = if row == 0 { 1e-3 } else { DEEPEST_NULL };
-            ratios[row] =
-                (field_power * FIELD_MARGIN / (powers[row] + TINY)).max(gain * deepest).min(gain * 300.0);
+            let (deepest, unwanted) = if row == 0 {
+                (1e-3, leak.mul_add(gain, field_power * FIELD_MARGIN))
+            } else {
+                (DEEPEST_NULL, field_power * FIELD_MARGIN)
+            };
+            ratios[row] = (unwanted / (powers[row] + TINY)).max(gain * deepest).min(gain * 300.0);
             system[row][row].re += ratios[row];
         }
         invert(&mut system, waves);

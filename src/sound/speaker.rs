@@ -36,21 +36,17 @@ impl Speaker {
         Ok(Self { name: name.to_owned(), playing: Some(start(&find(name)?)?), tried: Instant::now() })
     }
 
-    /// Takes audio at the beam's rate. Returns a warning when the card has just failed.
+    /// Takes audio at the beam's rate. Returns a warning when the card has just gone away.
     pub fn play(&mut self, samples: &[f32]) -> Option<String> {
-        if self.playing.take_if(|playing| playing.failed.load(Relaxed)).is_some() {
+        // A sound server fails a stream that it finds empty, and a new one works at once.
+        let failed = self.playing.take_if(|playing| playing.failed.load(Relaxed)).is_some();
+        if failed || self.playing.is_none() && self.tried.elapsed() > RETRY {
+            self.playing = find(&self.name).and_then(|device| start(&device)).ok();
             self.tried = Instant::now();
-            return Some(format!("the output {} has failed; trying it again every 2 s", self.name));
         }
-        match &mut self.playing {
-            Some(playing) => playing.playout.push(samples),
-            None if self.tried.elapsed() > RETRY => {
-                self.playing = find(&self.name).and_then(|device| start(&device)).ok();
-                self.tried = Instant::now();
-            }
-            None => {}
-        }
-        None
+        self.playing.iter_mut().for_each(|playing| playing.playout.push(samples));
+        (failed && self.playing.is_none())
+            .then(|| format!("the output {} is gone; waiting for it", self.name))
     }
 
     /// Waits a moment, so that the end is heard.
