@@ -1,6 +1,6 @@
 # `make demo` and `make test` install the system packages that are missing, then do their job.
 
-.PHONY: demo test test-gpu lint ptx
+.PHONY: demo test test-gpu test-ptx test-aarch64 deb lint ptx
 
 TOOLS := target/tools
 PACKAGES := .ci/packages
@@ -16,7 +16,21 @@ test:
 # The tests that need an NVIDIA GPU, which `make test` shows as ignored.
 test-gpu:
 	@$(PACKAGES) build
-	cargo test --locked -- --ignored gpu
+	cargo test --locked -- --ignored gpu_
+	PINNA_AS_NANO=1 cargo test --locked -- --ignored gpu_
+
+# Assembles the kernels for every Jetson, and plans their launches. It needs no GPU.
+test-ptx: $(TOOLS)/python/ready
+	PTXAS=$$(find $(abspath $(TOOLS))/python -name ptxas) cargo test --locked --test pinna -- --ignored ptxas
+
+# For every Jetson, from an x86 Debian machine with micromamba.
+deb:
+	assets/packaging/aarch64 assets/packaging/deb
+
+# The tests of the signal processing, through NEON under qemu.
+test-aarch64:
+	assets/packaging/aarch64 cargo test --release --locked --no-default-features --lib --test pinna -- \
+		cpu:: front:: locate:: locator:: beam:: --skip file --skip play_
 
 lint: $(TOOLS)/python/ready
 	@$(PACKAGES) build

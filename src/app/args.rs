@@ -61,6 +61,14 @@ pub(super) enum Command {
         #[arg(long, value_name = "AZ", allow_negative_numbers = true)]
         expect: Option<f32>,
     },
+    /// Describe the GPU and the sound cards, and run a self-test
+    Doctor,
+    /// For packages: print the man page, or a shell's completions
+    #[command(hide = true)]
+    Generate {
+        #[arg(value_parser = ["man", "bash", "zsh", "fish"])]
+        what: String,
+    },
     /// List the sound inputs
     Devices,
     /// List the preset arrays, or print one as an array file

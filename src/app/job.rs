@@ -14,6 +14,7 @@ use crate::{Array, Backend};
 
 /// Hops that go to the GPU together when nobody waits for each.
 const BATCH_HOPS: usize = 32;
+pub(super) const DEMO_ARRAY: &str = "respeaker-4mic-hat";
 const DEMO_SCENE: &[u8] = include_bytes!("../../assets/demo/scene.flac");
 const DEMO_STORY: &str =
     "A simulated room with three talkers: at 60°, at 170°, and walking from 250° to 330°.";
@@ -65,7 +66,7 @@ impl Job {
     fn recording(&self) -> Result<Recording> {
         match &self.input {
             Input::Replay(file, _) => Recording::open(file),
-            _ => Recording::embedded("demo", DEMO_SCENE),
+            _ => demo_recording(),
         }
     }
 
@@ -112,7 +113,7 @@ impl Job {
         let (array, feed) = match &self.input {
             Input::Demo => {
                 greeting.push(DEMO_STORY.to_owned());
-                (Array::preset("respeaker-4mic-hat")?, in_blocks(self.recording()?, options.batch_hops))
+                (Array::preset(DEMO_ARRAY)?, in_blocks(self.recording()?, options.batch_hops))
             }
             Input::Replay(_, array) => (array.load()?, in_blocks(self.recording()?, options.batch_hops)),
             Input::Live(live, array) => {
@@ -157,6 +158,10 @@ impl Job {
         }
         Ok(Started { session, greeting, _capture: capture })
     }
+}
+
+pub(super) fn demo_recording() -> Result<Recording> {
+    Recording::embedded("demo", DEMO_SCENE)
 }
 
 fn in_blocks(recording: Recording, hops: usize) -> Feed {

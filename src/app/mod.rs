@@ -4,6 +4,8 @@ mod args;
 mod arrays;
 mod check;
 mod devices;
+mod doctor;
+mod generate;
 mod headless;
 mod job;
 mod signals;
@@ -11,6 +13,7 @@ mod terminal;
 #[cfg(feature = "window")]
 mod window;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -21,7 +24,11 @@ use job::{Input, Job};
 
 /// The whole of `main`. It is here so that the program can use the crate's private parts.
 pub fn main() -> ExitCode {
-    run(Cli::parse().command).unwrap_or_else(|error| {
+    main_with(std::env::args_os())
+}
+
+pub(crate) fn main_with(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> ExitCode {
+    run(Cli::parse_from(arguments).command).unwrap_or_else(|error| {
         terminal::say(format_args!("error: {error}"));
         ExitCode::from(if matches!(error, Error::Input(_)) { 2 } else { 1 })
     })
@@ -38,6 +45,8 @@ fn run(command: Option<Command>) -> Result<ExitCode> {
         Command::Check { file, array, device, expect } => {
             return check::run(file.as_deref(), &array, device.as_deref(), expect);
         }
+        Command::Doctor => doctor::run()?,
+        Command::Generate { what } => generate::run(&what)?,
         Command::Devices => devices::run()?,
         Command::Arrays { name } => arrays::run(name.as_deref())?,
     }

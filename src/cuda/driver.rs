@@ -1,6 +1,6 @@
 //! The GPU, owned: one primary context, one stream, one module.
 //!
-//! This and [`super::memory`] are the only unsafe code in the crate. They use cudarc's thin
+//! This and [`super::memory`] are the only unsafe code outside tests. They use cudarc's thin
 //! `result` and `sys` layers, because its safe layer needs symbols that a CUDA 10.2 driver lacks.
 #![allow(unsafe_code)]
 
@@ -8,6 +8,7 @@ use std::ffi::{CString, c_void};
 use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUfunction_attribute as Function};
@@ -24,14 +25,26 @@ pub(super) trait During<T> {
 
 impl<T> During<T> for Result<T, DriverError> {
     fn during(self, doing: &str) -> Result<T> {
-        // The code's own name, since formatting the error itself would call the driver again.
-        self.map_err(|DriverError(code)| Error::Gpu(format!("the GPU failed while {doing}: {code:?}")))
+        self.map_err(|error| Error::Gpu(format!("the GPU failed while {doing}: {}", name_of(error))))
     }
+}
+
+/// From the driver, which knows codes that are newer than cudarc's list.
+fn name_of(error: DriverError) -> String {
+    error.error_name().map_or("an unknown error".into(), |name| name.to_string_lossy().into_owned())
 }
 
 pub(crate) struct Gpu {
     pub name: String,
+    pub capability: (u32, u32),
+    /// 1000 × major + 10 × minor.
+    pub driver_version: i32,
     pub limits: Limits,
+    /// As on a Jetson. The kernels then work on pinned host memory in place of a copy.
+    pub shares_memory: bool,
+    /// By all buffers so far, pinned ones included.
+    pub(super) allocated_bytes: AtomicUsize,
+    pub(super) ran_out_of_memory: AtomicBool,
     pub(super) stream: sys::CUstream,
     device: sys::CUdevice,
     context: sys::CUcontext,
@@ -44,7 +57,7 @@ pub(crate) struct Gpu {
 // SAFETY: the driver's handles may be used from any thread that has made their context current,
 // which every use does through `enter`.
 unsafe impl Send for Gpu {}
-// SAFETY: the driver's calls are thread-safe, and no field changes after `open`.
+// SAFETY: the driver's calls are thread-safe, and only atomic fields change after `open`.
 unsafe impl Sync for Gpu {}
 
 impl Gpu {
@@ -55,11 +68,31 @@ impl Gpu {
             return Err(Error::Gpu("no NVIDIA driver is installed (libcuda.so.1 was not found)".into()));
         }
         result::init()
-            .map_err(|DriverError(code)| Error::Gpu(format!("the NVIDIA driver finds no GPU ({code:?})")))?;
+            .map_err(|error| Error::Gpu(format!("the NVIDIA driver finds no GPU ({})", name_of(error))))?;
         let device = result::device::get(0).during("looking for a device")?;
+        let read = |attribute| read_attribute(device, attribute).during("reading its properties");
+        let (mut limits, mut driver_version) = (read_limits(device).during("reading its limits")?, 0);
+        // SAFETY: it writes one integer.
+        unsafe { sys::cuDriverGetVersion(&mut driver_version) }
+            .result()
+            .during("reading its driver's version")?;
+        let mut shares_memory = read(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? > 0
+            && read(Attribute::CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY)? > 0;
+        // Lets the tests take a Jetson's paths on any GPU.
+        if std::env::var_os("PINNA_AS_NANO").is_some() {
+            (limits, shares_memory) = (Limits::NANO, true);
+        }
         let mut gpu = Self {
+            capability: (
+                read(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+                read(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            ),
+            driver_version,
+            shares_memory,
+            allocated_bytes: AtomicUsize::new(0),
+            ran_out_of_memory: AtomicBool::new(false),
             name: result::device::get_name(device).during("reading its name")?,
-            limits: read_limits(device).during("reading its limits")?,
+            limits,
             // SAFETY: `device` came from the driver, and `drop` releases the context.
             context: unsafe { result::primary_ctx::retain(device) }.during("opening its context")?,
             device,
@@ -95,6 +128,11 @@ impl Gpu {
     /// Starts a series of copies and launches.
     pub fn queue(&self) -> Result<Queue<'_>> {
         Ok(Queue { _current: self.enter()?, gpu: self, waited: false, borrows: PhantomData })
+    }
+
+    pub fn free_bytes(&self) -> Result<usize> {
+        let _current = self.enter()?;
+        result::mem_get_info().map(|(free, _)| free).during("reading its free memory")
     }
 
     pub fn footprint(&self, kernel: Kernel) -> Footprint {
@@ -189,10 +227,13 @@ impl Drop for Queue<'_> {
     }
 }
 
+fn read_attribute(device: sys::CUdevice, attribute: Attribute) -> Result<u32, DriverError> {
+    // SAFETY: `device` came from the driver. Only attributes that CUDA 10.2 knows are asked for.
+    unsafe { result::device::get_attribute(device, attribute) }.map(|value| value as u32)
+}
+
 fn read_limits(device: sys::CUdevice) -> Result<Limits, DriverError> {
-    // SAFETY: `device` came from the driver, and CUDA 10.2 knows all these attributes.
-    let read =
-        |attribute| unsafe { result::device::get_attribute(device, attribute) }.map(|value| value as u32);
+    let read = |attribute| read_attribute(device, attribute);
     Ok(Limits {
         multiprocessors: read(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         threads_per_block: read(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use num_complex::Complex32;
 
+use super::budget;
 use super::driver::{Gpu, Queue};
 use super::filter_bank::FilterBankStage;
 use super::layers::Stack;
@@ -61,8 +63,24 @@ struct Tables {
 }
 
 impl CudaEngine {
-    /// Allocates all that the engine will ever use.
+    /// Allocates all that the engine will ever use, for as many of `max_hops` as there is room for.
     pub fn new(gpu: Arc<Gpu>, plan: &Plan, max_hops: usize) -> Result<Self> {
+        let free_bytes = gpu.free_bytes()?;
+        Self::allocate(Arc::clone(&gpu), plan, budget::hops_that_fit(plan, max_hops, free_bytes)).map_err(
+            |error| {
+                if gpu.ran_out_of_memory.load(Relaxed) { budget::too_little(plan, free_bytes) } else { error }
+            },
+        )
+    }
+
+    /// The kernel, threads and dynamic shared bytes of each kind of block that it launches.
+    pub fn blocks(&self) -> Vec<(Kernel, u32, u32)> {
+        let Blocks { cross_power, steer, cues, vote } = self.blocks;
+        let own = [cross_power, self.filter_bank.block, steer, cues, vote];
+        own.into_iter().chain(self.gate.blocks()).chain(self.trunk.blocks()).map(Block::sizes).collect()
+    }
+
+    fn allocate(gpu: Arc<Gpu>, plan: &Plan, max_hops: usize) -> Result<Self> {
         let frames = max_hops * FRAMES_PER_HOP;
         let block = |kernel, threads| gpu.limits.block(Wish::threads(kernel, threads), gpu.footprint(kernel));
         let per_frame = |words: usize| Buffer::new(&gpu, frames * words);
@@ -187,6 +205,8 @@ impl Engine for CudaEngine {
         host[self.spectra_at..][..spectra.len()].copy_from_slice(spectra);
 
         let queue = self.gpu.queue()?;
+        #[cfg(test)]
+        super::hazards::maybe_fault(&queue);
         self.launch(&queue, hops)?;
         let finished = queue.wait("running the filter bank and the network")?;
         let (network, srp) = self.results.read(&finished)?.split_at(hops * AZIMUTHS * ANSWERS);

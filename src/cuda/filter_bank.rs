@@ -43,7 +43,7 @@ pub(super) struct FilterBankStage {
     lag_tiles: usize,
     kernel: Kernel,
     rows_per_block: usize,
-    block: Block,
+    pub block: Block,
 }
 
 impl FilterBankStage {

@@ -85,6 +85,13 @@ impl Stack {
         })
     }
 
+    pub fn blocks(&self) -> impl Iterator<Item = Block> {
+        self.layers
+            .iter()
+            .flat_map(|layer| [Some(layer.block), layer.memory.as_ref().map(|_| self.remember)])
+            .flatten()
+    }
+
     pub fn launch(
         &self,
         queue: &Queue,

@@ -3,6 +3,7 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Pod;
 use cudarc::driver::{result, sys};
@@ -27,22 +28,17 @@ pub(super) struct Buffer {
     gpu: Arc<Gpu>,
     address: sys::CUdeviceptr,
     words: usize,
+    /// It is a [`Mirror`]'s pinned memory as the device sees it, and not ours to free.
+    mapped: bool,
 }
 
 impl Buffer {
     pub fn new(gpu: &Arc<Gpu>, words: usize) -> Result<Self> {
-        // The kernels index with 32 bits, and this leaves room for their arithmetic.
-        if words > 1 << 30 {
-            return Err(Error::Gpu(format!(
-                "a buffer of {} MB is more than the kernels can index",
-                words >> 18
-            )));
-        }
         let queue = gpu.queue()?;
-        let bytes = 4 * words.max(1);
+        let bytes = bytes_of(words)?;
         // SAFETY: the context is current, and `drop` frees the memory.
-        let address = unsafe { result::malloc_sync(bytes) }.during("allocating memory")?;
-        let buffer = Self { gpu: Arc::clone(gpu), address, words };
+        let address = counted(gpu, bytes, unsafe { result::malloc_sync(bytes) })?;
+        let buffer = Self { gpu: Arc::clone(gpu), address, words, mapped: false };
         // SAFETY: that many bytes were just allocated.
         unsafe { result::memset_d8_async(address, 0, bytes, queue.gpu.stream) }.during("clearing memory")?;
         Ok(buffer)
@@ -87,14 +83,17 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if let Ok(_current) = self.gpu.enter() {
+        if !self.mapped
+            && let Ok(_current) = self.gpu.enter()
+        {
             // SAFETY: the memory is ours, and every queue has waited before it was dropped.
             let _ = unsafe { result::free_sync(self.address) };
         }
     }
 }
 
-/// A device buffer with a pinned twin on the host, for what crosses over on every run.
+/// A device buffer with a pinned twin on the host, for what crosses over on every run. Where the
+/// GPU shares the CPU's memory the two are one, and the copies do nothing.
 pub(super) struct Mirror {
     pub device: Buffer,
     host: *mut f32,
@@ -105,15 +104,23 @@ unsafe impl Send for Mirror {}
 
 impl Mirror {
     pub fn new(gpu: &Arc<Gpu>, words: usize) -> Result<Self> {
-        let device = Buffer::new(gpu, words)?;
-        let _current = gpu.enter()?;
+        let (bytes, _current) = (bytes_of(words)?, gpu.enter()?);
+        let flags = if gpu.shares_memory { sys::CU_MEMHOSTALLOC_DEVICEMAP } else { 0 };
         // SAFETY: the context is current, and `drop` frees the memory.
-        let host = unsafe { result::malloc_host(4 * words.max(1), 0) }
-            .during("allocating pinned memory")?
-            .cast::<f32>();
-        // SAFETY: that many words were just allocated.
-        unsafe { host.write_bytes(0, words) };
-        Ok(Self { device, host })
+        let host = counted(gpu, bytes, unsafe { result::malloc_host(bytes, flags) })?;
+        // SAFETY: that many bytes were just allocated.
+        unsafe { host.write_bytes(0, bytes) };
+        let unmapped = Buffer { gpu: Arc::clone(gpu), address: 0, words, mapped: true };
+        let mut mirror = Self { device: unmapped, host: host.cast() };
+        if gpu.shares_memory {
+            // SAFETY: `host` was allocated for mapping.
+            unsafe { sys::cuMemHostGetDevicePointer_v2(&mut mirror.device.address, host, 0) }
+                .result()
+                .during("mapping memory")?;
+        } else {
+            mirror.device = Buffer::new(gpu, words)?;
+        }
+        Ok(mirror)
     }
 
     /// The host's side, to be filled before `upload`.
@@ -131,6 +138,9 @@ impl Mirror {
     /// Queues a copy of the first `words` words to the device.
     pub fn upload<'queue>(&'queue self, queue: &Queue<'queue>, words: usize) -> Result<()> {
         assert!(words <= self.device.words);
+        if self.device.mapped {
+            return Ok(());
+        }
         // SAFETY: both sides are that long, and outlive the queue, which waits for the copy.
         unsafe {
             sys::cuMemcpyHtoDAsync_v2(self.device.address, self.host.cast(), 4 * words, queue.gpu.stream)
@@ -142,6 +152,9 @@ impl Mirror {
     /// Queues a copy of the first `words` words to the host.
     pub fn download<'queue>(&'queue self, queue: &Queue<'queue>, words: usize) -> Result<()> {
         assert!(words <= self.device.words);
+        if self.device.mapped {
+            return Ok(());
+        }
         // SAFETY: as in `upload`.
         unsafe {
             sys::cuMemcpyDtoHAsync_v2(self.host.cast(), self.device.address, 4 * words, queue.gpu.stream)
@@ -158,4 +171,22 @@ impl Drop for Mirror {
             let _ = unsafe { result::free_host(self.host.cast()) };
         }
     }
+}
+
+fn bytes_of(words: usize) -> Result<usize> {
+    // The kernels index with 32 bits, and this leaves room for their arithmetic.
+    if words > 1 << 30 {
+        return Err(Error::Gpu(format!("a buffer of {} MB is more than the kernels can index", words >> 18)));
+    }
+    Ok(4 * words.max(1))
+}
+
+fn counted<T>(gpu: &Gpu, bytes: usize, allocated: Result<T, result::DriverError>) -> Result<T> {
+    match allocated {
+        Ok(_) => drop(gpu.allocated_bytes.fetch_add(bytes, Relaxed)),
+        Err(error) => {
+            gpu.ran_out_of_memory.store(error.0 == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY, Relaxed)
+        }
+    }
+    allocated.during("allocating memory")
 }

@@ -1,13 +1,17 @@
 //! The host's side of the kernels in `kernels/`.
 
+mod budget;
 mod driver;
 mod engine;
 mod filter_bank;
+#[cfg(test)]
+mod hazards;
 mod layers;
 mod memory;
 mod planner;
 mod results;
 
+pub(crate) use budget::bytes_needed;
 pub(crate) use driver::Gpu;
 pub(crate) use engine::CudaEngine;
 

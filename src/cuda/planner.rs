@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 
 pub(super) const WARP: u32 = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Kernel {
     CrossPower,
     FilterBank1,
@@ -115,6 +115,14 @@ pub(super) struct Launch {
 }
 
 impl Limits {
+    pub const NANO: Self = Self {
+        multiprocessors: 1,
+        threads_per_block: 1024,
+        registers_per_block: 32_768,
+        shared_bytes_per_block: 49_152,
+        grid: [i32::MAX as u32, 65_535, 65_535],
+    };
+
     /// Halves the wished block until it fits.
     pub(super) fn block(&self, wish: Wish, footprint: Footprint) -> Result<Block> {
         let Wish { kernel, shared_bytes: [per_block, per_thread], .. } = wish;
@@ -138,6 +146,11 @@ impl Limits {
 }
 
 impl Block {
+    /// Its kernel, threads and dynamic shared bytes.
+    pub fn sizes(self) -> (Kernel, u32, u32) {
+        (self.kernel, self.threads, self.shared_bytes)
+    }
+
     pub fn over(self, grid: [usize; 3]) -> Result<Launch> {
         let Self { kernel, threads, shared_bytes, max_grid } = self;
         if grid.iter().zip(max_grid).any(|(&blocks, most)| blocks > most as usize) {
@@ -152,5 +165,36 @@ impl Block {
     /// Enough blocks for `threads` threads in each of `rows` rows.
     pub fn covering(self, threads: usize, rows: usize) -> Result<Launch> {
         self.over([threads.div_ceil(self.threads as usize), rows, 1])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plan(registers: u32, wish: Wish) -> Result<Block> {
+        Limits::NANO.block(wish, Footprint { registers, shared_bytes: 1000, max_threads: 1024 })
+    }
+
+    #[test]
+    fn a_block_shrinks_to_the_registers_and_the_shared_memory() {
+        let wish = Wish::threads(Kernel::Steer, 1024);
+        assert_eq!(
+            [32, 33, 65, 255].map(|registers| plan(registers, wish).unwrap().threads),
+            [1024, 512, 256, 128]
+        );
+        assert_eq!(plan(32, Wish { shared_bytes: [0, 96], ..wish }).unwrap().threads, 256);
+        let message = plan(255, Wish { least_threads: 256, ..wish }).unwrap_err().to_string();
+        assert!(message.contains("too few registers") && message.contains("steering the maps"), "{message}");
+    }
+
+    #[test]
+    fn a_grid_beyond_the_device_is_refused() {
+        let block = plan(32, Wish::threads(Kernel::Vote, 128)).unwrap();
+        assert!(
+            block.over([1, 65_535, 1]).is_ok()
+                && block.over([1, 65_536, 1]).is_err()
+                && block.over([1 << 32, 1, 1]).is_err()
+        );
     }
 }

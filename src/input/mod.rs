@@ -118,6 +118,14 @@ impl Recording {
         Ok(self)
     }
 
+    /// For one that is known to be short.
+    pub fn read_all(mut self) -> Result<Vec<f32>> {
+        let (mut bytes, mut samples) = (Vec::new(), Vec::new());
+        self.read(self.len.unwrap_or(0) as usize, &mut bytes)?;
+        self.format.encoding.decode(&bytes, &mut samples);
+        Ok(samples)
+    }
+
     /// Reads it on a thread of its own, which waits for the feed's consumer and so drops nothing.
     pub fn into_feed(mut self, block_len: usize) -> Feed {
         let (inlet, mut feed) = stream::channel(&self.name, self.format, 3, block_len);

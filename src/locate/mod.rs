@@ -1,7 +1,9 @@
 //! The streaming locator: samples in, sources out.
 
 mod compass;
+mod decoder;
 mod estimate;
+mod history;
 mod motion;
 mod options;
 #[cfg(test)]
@@ -21,19 +23,19 @@ use crate::error::{Error, Result, refuse};
 use crate::front::FrontEnd;
 use crate::gcc::GccPlan;
 pub(crate) use compass::{Compass, DirectionMap, POINTS};
+use decoder::Decoder;
 pub(crate) use estimate::MAX_SOURCES;
 pub use estimate::{Estimate, Source};
+use history::History;
 pub use options::{Backend, Estimator, Options};
-use peaks::Srp;
 pub(crate) use tracker::MEMORY_S;
-use tracker::Tracker;
 
 const MAX_BATCH_HOPS: usize = 256;
 
 /// Finds and follows the sound sources around an array.
 ///
 /// It is strictly causal, and its estimates do not depend on how the input is cut into blocks.
-/// After [`new`](Self::new) it allocates nothing. A microphone that dies is left out until it returns.
+/// After [`new`](Self::new) it allocates nothing unless the GPU fails. A microphone that dies is left out until it returns.
 ///
 /// ```
 /// use pinna::{Array, Locator, Options};
@@ -59,10 +61,9 @@ pub struct Locator {
     engine: Box<dyn Engine>,
     backend: Backend,
     gpu_failure: Option<Error>,
-    srp: Srp,
-    tracker: Tracker,
-    /// Only while someone draws the maps.
-    compass: Option<Compass>,
+    /// Only while the CPU stands ready to take over from the GPU.
+    history: Option<History>,
+    decoder: Decoder,
 }
 
 impl Locator {
@@ -88,9 +89,9 @@ impl Locator {
         Ok(Self {
             batch: Batch::new(plan.mics, engine.max_hops()),
             hop_ends: ArrayVec::new(),
-            srp: Srp::new(model.0.rings_deg(plan.shape)),
-            tracker: Tracker::new(array.frame(), threshold),
-            compass: None,
+            history: (options.backend == Backend::Auto && backend == Backend::Cuda)
+                .then(|| History::new(plan.mics)),
+            decoder: Decoder::new(array.frame(), model.0.rings_deg(plan.shape)),
             array: array.clone(),
             options: options.clone(),
             plan,
@@ -121,7 +122,8 @@ impl Locator {
         self.backend
     }
 
-    /// Why [`Backend::Auto`] took the CPU, if it did.
+    /// Why [`Backend::Auto`] took the CPU, if it did: at the start, or after a fault of the GPU.
+    /// The sources keep their ids through such a change.
     pub fn gpu_failure(&self) -> Option<&Error> {
         self.gpu_failure.as_ref()
     }
@@ -130,19 +132,21 @@ impl Locator {
         if self.hop_ends.is_empty() {
             return Ok(());
         }
-        let hop_ends = self.hop_ends.drain(..);
-        let answers = self.engine.run(&self.batch);
+        let outcome = self.decode_batch(report).or_else(|failure| {
+            let Some(history) = self.history.take() else { return Err(failure) };
+            self.engine = Box::new(CpuEngine::new(&self.plan, self.engine.max_hops()));
+            (self.backend, self.gpu_failure) = (Backend::Cpu, Some(failure));
+            history.replay(self.engine.as_mut()).and_then(|()| self.decode_batch(report))
+        });
+        self.history.iter_mut().for_each(|history| history.add(&self.batch));
         self.batch.remove_hops();
-        for (answer, (time_s, dead_mics)) in answers?.hops().zip(hop_ends) {
-            self.srp.update(answer);
-            if let Some(compass) = &mut self.compass {
-                compass.update(answer, &self.srp);
-            }
-            let peaks = match self.options.estimator {
-                Estimator::Cnn => peaks::from_network(answer, self.plan.shape),
-                Estimator::Srp => self.srp.peaks(self.plan.shape),
-            };
-            report(Estimate { time_s, dead_mics, sources: self.tracker.step(peaks) });
+        self.hop_ends.clear();
+        outcome
+    }
+
+    fn decode_batch(&mut self, report: &mut impl FnMut(Estimate<'_>)) -> Result<()> {
+        for (answer, &(time_s, dead_mics)) in self.engine.run(&self.batch)?.hops().zip(&self.hop_ends) {
+            report(Estimate { time_s, dead_mics, sources: self.decoder.step(answer, &self.options) });
         }
         Ok(())
     }
@@ -173,17 +177,17 @@ impl Locator {
     }
 
     pub(crate) fn adjust(&mut self, estimator: Estimator, threshold: f32) {
-        (self.options.estimator, self.options.threshold, self.tracker.threshold) =
-            (estimator, threshold, threshold);
+        (self.options.estimator, self.options.threshold) = (estimator, threshold);
     }
 
     /// From now on there is a [`compass`](Self::compass).
     pub(crate) fn draw_maps(&mut self) {
-        self.compass = Some(Compass::new(self.array.frame(), self.plan.model.0.rings_deg(self.plan.shape)));
+        self.decoder.compass =
+            Some(Compass::new(self.array.frame(), self.plan.model.0.rings_deg(self.plan.shape)));
     }
 
     pub(crate) fn compass(&self) -> Option<&Compass> {
-        self.compass.as_ref()
+        self.decoder.compass.as_ref()
     }
 
     /// The mean correlations of the newest hop's frames for these pairs, as `[pair][bank][lag]`.

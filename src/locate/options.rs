@@ -9,7 +9,7 @@ use crate::model::Model;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Backend {
-    /// CUDA if it works, and otherwise the CPU.
+    /// CUDA for as long as it works, and otherwise the CPU.
     #[default]
     Auto,
     /// The first CUDA device, or an error.

@@ -118,23 +118,22 @@ impl Track {
 
 pub(super) struct Tracker {
     frame: Frame,
-    pub threshold: f32,
     tracks: ArrayVec<Track, MAX_TRACKS>,
     last_id: u64,
     sources: ArrayVec<Source, MAX_SOURCES>,
 }
 
 impl Tracker {
-    pub fn new(frame: Frame, threshold: f32) -> Self {
-        Self { frame, threshold, tracks: ArrayVec::new(), last_id: 0, sources: ArrayVec::new() }
+    pub fn new(frame: Frame) -> Self {
+        Self { frame, tracks: ArrayVec::new(), last_id: 0, sources: ArrayVec::new() }
     }
 
     /// Takes one hop's peaks, and returns the sources to report.
-    pub fn step(&mut self, mut peaks: Peaks) -> &[Source] {
+    pub fn step(&mut self, mut peaks: Peaks, threshold: f32) -> &[Source] {
         self.tracks.iter_mut().for_each(Track::predict);
         self.tracks
             .retain(|track| if track.id.is_some() { track.silent_s < MEMORY_S } else { track.hold_s > 0.0 });
-        peaks.retain(|peak| peak.score >= self.threshold * SUSTAIN);
+        peaks.retain(|peak| peak.score >= threshold * SUSTAIN);
 
         let mut matched: [Option<Peak>; MAX_TRACKS] = [None; MAX_TRACKS];
         while let Some((track, peak)) = self.closest(&matched, &peaks) {
@@ -149,12 +148,12 @@ impl Tracker {
                     && before[other].is_passing(&before[index])
             });
             for track in [index].into_iter().chain(passing) {
-                self.tracks[track].update(peak, passing.is_some(), self.threshold);
+                self.tracks[track].update(peak, passing.is_some(), threshold);
             }
         }
         for peak in &peaks {
             if self.tracks.iter().all(|track| track.silent_s > 0.0 || track.distance(peak.toward) > 1.0) {
-                self.start(peak);
+                self.start(peak, threshold);
             }
         }
         self.report()
@@ -176,14 +175,14 @@ impl Tracker {
         pairs.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, track, peak)| (track, peak))
     }
 
-    fn start(&mut self, peak: &Peak) {
+    fn start(&mut self, peak: &Peak, threshold: f32) {
         if self.tracks.is_full() {
             let stalest =
                 (0..MAX_TRACKS).max_by(|&a, &b| self.tracks[a].silent_s.total_cmp(&self.tracks[b].silent_s));
             self.tracks.remove(stalest.unwrap_or(0));
         }
         let mut track = Track::new(peak);
-        track.update(peak, false, self.threshold);
+        track.update(peak, false, threshold);
         self.tracks.push(track);
     }
 
@@ -214,12 +213,12 @@ mod tests {
 
     /// The sources after each hop, when `azimuths_deg` gives the peaks at a time.
     fn follow(seconds: f32, azimuths_deg: impl Fn(f32) -> Vec<f32>) -> Vec<(f32, Vec<Source>)> {
-        let mut tracker = Tracker::new(Array::preset("matrix-voice").unwrap().frame(), 0.4);
+        let mut tracker = Tracker::new(Array::preset("matrix-voice").unwrap().frame());
         let peak = |azimuth_deg: f32| Peak { toward: unit_vector(azimuth_deg.to_radians(), 0.2), score: 0.9 };
         let times_s = (0..(seconds / HOP_S) as usize).map(|hop| hop as f32 * HOP_S);
         times_s
             .map(|time_s| {
-                (time_s, tracker.step(azimuths_deg(time_s).into_iter().map(peak).collect()).to_vec())
+                (time_s, tracker.step(azimuths_deg(time_s).into_iter().map(peak).collect(), 0.4).to_vec())
             })
             .collect()
     }

@@ -35,6 +35,7 @@ pub(crate) enum Event {
     QueueFull { lost_s: f64 },
     DeviceLost { cause: Outage },
     DeviceBack { lost_s: f64 },
+    GpuFault { message: String },
     MicDead { channel: usize },
     MicBack { channel: usize },
     Recording { path: String },
@@ -58,6 +59,7 @@ impl fmt::Display for Event {
                 write!(f, "the sound card has stalled; reopening it")
             }
             Self::DeviceBack { lost_s } => write!(f, "the sound card is back after {lost_s:.1} s"),
+            Self::GpuFault { message } => write!(f, "{message}; going on with the CPU"),
             Self::MicDead { channel } => {
                 write!(f, "the microphone on channel {channel} is dead, and is left out")
             }

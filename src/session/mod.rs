@@ -13,7 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::array::{Array, MicSet};
 use crate::beam::BeamOptions;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::locate::{Locator, MAX_SOURCES, Options, Source};
 use crate::output::{Event, Mode, Moment, Summary, Trail};
 use crate::stream::{Block, Feed, Gap, GapCause, Message};
@@ -198,7 +198,8 @@ impl Session {
 
         let (now, skipped_s, first) = (self.now(), format.seconds(self.skipped), self.position - len);
         let (mut beamed, mut outcome) = (0, Ok(()));
-        self.locator.process(&self.samples, |mut estimate| {
+        let backend = self.locator.backend();
+        let located = self.locator.process(&self.samples, |mut estimate| {
             estimate.time_s += skipped_s;
             let moment = Moment { time_s: estimate.time_s, ..now.later(estimate.time_s - now.time_s) };
             // The beam learns of each estimate right where it ends, however the input was cut.
@@ -228,8 +229,21 @@ impl Session {
                 trail.add(estimate.time_s, estimate.sources);
             }
             self.outputs.estimate(moment, estimate.sources);
-        })?;
-        outcome.and_then(|()| self.listener.hear(&self.samples[beamed..], &mut self.outputs)).map(|()| len)
+        });
+        match (&located, self.locator.gpu_failure()) {
+            // It ends the run, and whoever ran it tells of it.
+            (Err(fault @ Error::Gpu(_)), _) => {
+                self.outputs.log_only(now, &Event::GpuFault { message: fault.to_string() })
+            }
+            (_, Some(fault)) if self.locator.backend() != backend => {
+                self.outputs.event(now, Event::GpuFault { message: fault.to_string() })
+            }
+            _ => {}
+        }
+        located
+            .and(outcome)
+            .and_then(|()| self.listener.hear(&self.samples[beamed..], &mut self.outputs))
+            .map(|()| len)
     }
 }
 

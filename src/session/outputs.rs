@@ -76,7 +76,7 @@ impl Outputs {
 
     /// Marks in the log that the time and the ids begin anew.
     pub fn restart(&mut self, now: Moment, start: Event) {
-        self.log.iter_mut().for_each(|log| log.event(now, &start));
+        self.log_only(now, &start);
         self.start = start;
     }
 
@@ -147,8 +147,12 @@ impl Outputs {
     }
 
     pub fn event(&mut self, moment: Moment, event: Event) {
-        self.log.iter_mut().for_each(|log| log.event(moment, &event));
+        self.log_only(moment, &event);
         self.notices.push(Notice::Event(moment.time_s, event));
+    }
+
+    pub fn log_only(&mut self, moment: Moment, event: &Event) {
+        self.log.iter_mut().for_each(|log| log.event(moment, event));
     }
 
     pub fn warn(&mut self, text: String) {

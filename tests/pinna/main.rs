@@ -6,6 +6,7 @@ mod check;
 mod commands;
 mod devices;
 mod engines;
+mod jetson;
 mod live;
 mod locator;
 mod pictures;

@@ -1,9 +1,8 @@
 //! Sound cards for the tests: a private PulseAudio server, and cards that can be made to fail.
 //! The program sees only these, through an ALSA configuration of its own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -116,10 +115,13 @@ impl Sandbox {
         (channels, rate_hz, format): (usize, u32, &str),
         audio: &[u8],
     ) -> &Self {
-        let (folder, plugin) = (self.path(id), PLUGIN.display());
+        let (folder, plugin) = (self.path(id), self.path("card.so"));
+        if !plugin.exists() {
+            compile_library("card.c", &plugin);
+        }
         std::fs::create_dir(&folder).unwrap();
         std::fs::write(folder.join("audio"), audio).unwrap();
-        let folder = folder.display();
+        let (folder, plugin) = (folder.display(), plugin.display());
         let arguments = "@args [ CARD DEV ] @args.CARD.type string @args.DEV { type integer default 0 }";
         let slave = "slave.pcm { @func concat strings [ \"card_\" $CARD ] }";
         self.configure_alsa(&format!(
@@ -176,18 +178,9 @@ impl Server {
     }
 }
 
-static PLUGIN: LazyLock<PathBuf> = LazyLock::new(|| {
-    let (source, folder) =
-        (concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/card.c"), env!("CARGO_TARGET_TMPDIR"));
-    // Built under a name of its own, since test runners may run several processes at once.
-    let (partial, plugin) = (format!("{folder}/card-{}.so", std::process::id()), format!("{folder}/card.so"));
-    assert!(
-        Command::new("cc")
-            .args(["-shared", "-fPIC", "-O1", source, "-lasound", "-o", &partial])
-            .status()
-            .unwrap()
-            .success()
-    );
-    std::fs::rename(partial, &plugin).unwrap();
-    plugin.into()
-});
+/// Builds a C file of `tests/data` into a shared library.
+pub fn compile_library(source: &str, library: &Path) {
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC"]).arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(source));
+    assert!(cc.args(["-lasound", "-o"]).arg(library).status().unwrap().success());
+}

@@ -129,7 +129,7 @@ impl Run<'_> {
                 self.link.tell(Report::Note(notice.to_string()));
             }
             if asked || self.ended || !self.settings.paused && Instant::now() >= self.next_picture {
-                self.publish(asked || self.ended)?;
+                self.publish(asked || self.ended);
             }
         }
     }
@@ -191,19 +191,22 @@ impl Run<'_> {
 
     /// Unless it is `urgent`, nothing is gathered while the last snapshot lies unread, so the
     /// correlations leave the GPU only when someone looks.
-    fn publish(&mut self, urgent: bool) -> Result<()> {
+    fn publish(&mut self, urgent: bool) {
         if !urgent && !self.link.mailbox.try_lock().is_ok_and(|mailbox| mailbox.is_none()) {
-            return Ok(());
+            return;
         }
         let (began, session) = (Instant::now(), &mut self.session);
         let pairs = self.settings.pairs.start..self.settings.pairs.end.min(self.setup.gcc.pairs.len());
+        // If the GPU has failed, the next hop deals with it.
+        let (correlations, pairs) =
+            session.locator.correlations(pairs.clone()).map_or((Vec::new(), 0..0), |values| (values, pairs));
         let snapshot = Snapshot {
             setup: Some(Arc::clone(&self.setup)),
             time_s: session.now().time_s,
             sources: session.sources.to_vec(),
             map: session.locator.compass().map(|compass| compass.newest).unwrap_or_default(),
             trail: session.trail.clone().unwrap_or_default(),
-            correlations: session.locator.correlations(pairs.clone())?,
+            correlations,
             pairs,
             levels: session.meter.levels.clone(),
             dead_mics: session.dead_mics,
@@ -224,6 +227,5 @@ impl Run<'_> {
         self.link.wake();
         // However many pairs are looked at, pictures take a tenth of the time at most.
         self.next_picture = began + SHORTEST_PAUSE.max(10 * began.elapsed());
-        Ok(())
     }
 }

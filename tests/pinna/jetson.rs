@@ -1,0 +1,170 @@
+//! The host's side of CUDA against a stand-in for a Jetson's driver, which needs no GPU.
+
+use std::process::Command;
+
+use crate::program::{Run, Sandbox, estimates, lines};
+use crate::rig::compile_library;
+use crate::scene::{Scene, azimuth_gap_deg, preset, sphere};
+
+/// Runs the program against the stand-in, with these of its settings.
+fn on_jetson(sandbox: &Sandbox, arguments: &str, settings: &[(&str, &str)]) -> Run {
+    if !sandbox.path("libcuda.so").exists() {
+        compile_library("driver.c", &sandbox.path("libcuda.so"));
+    }
+    sandbox
+        .command(arguments)
+        .env("LD_LIBRARY_PATH", sandbox.path(""))
+        .envs(settings.iter().copied())
+        .output()
+        .unwrap()
+        .into()
+}
+
+/// The stand-in's runs, launches, copies and most bytes.
+fn counts(run: &Run) -> [u64; 4] {
+    let line = run
+        .stderr
+        .lines()
+        .find(|line| line.starts_with("stand-in"))
+        .unwrap_or_else(|| panic!("{}", run.stderr));
+    line.split(' ')
+        .filter_map(|word| word.parse().ok())
+        .collect::<Vec<_>>()
+        .try_into()
+        .unwrap_or_else(|_| panic!("{line}"))
+}
+
+fn sixteen_channels() -> Sandbox {
+    Sandbox::new().with("in.wav", Scene::around(&preset("minidsp-uma16-v2"), 1.6).wav())
+}
+
+const REPLAY: &str = "replay in.wav --array minidsp-uma16-v2 --headless --backend cuda --log -";
+
+#[test]
+fn a_cuda_10_2_driver_is_enough_and_shared_memory_is_not_copied() {
+    let run = on_jetson(&sixteen_channels(), REPLAY, &[]);
+    assert!(run.status == 0 && run.stderr.contains("Running on CUDA (Stand-in Tegra)"), "{}", run.stderr);
+    let [runs, launches, copies, _] = counts(&run);
+    assert!(runs > 0 && launches > 10 * runs && copies == 0, "{}", run.stderr);
+}
+
+#[test]
+fn input_too_short_for_a_hop_launches_nothing() {
+    let sandbox = Sandbox::new().with("in.wav", Scene::around(&preset("minidsp-uma16-v2"), 0.05).wav());
+    assert_eq!(counts(&on_jetson(&sandbox, REPLAY, &[]))[..2], [0, 0]);
+}
+
+#[test]
+fn the_batch_shrinks_to_the_free_memory_and_too_little_is_said() {
+    let sandbox = sixteen_channels();
+    let run = on_jetson(&sandbox, REPLAY, &[("FREE_BYTES", "30000000")]);
+    assert!(
+        run.status == 0 && counts(&run)[3] <= 15_000_000 && estimates(&run.text()).len() == 33,
+        "{}",
+        run.stderr
+    );
+    let run = on_jetson(&sandbox, REPLAY, &[("FREE_BYTES", "2000000")]);
+    assert!(
+        run.status == 1 && run.stderr.contains("has 2.0 MB free, and this array needs"),
+        "{}",
+        run.stderr
+    );
+}
+
+#[test]
+fn after_a_fault_auto_goes_on_as_if_the_cpu_had_run_all_along() {
+    let sandbox = Sandbox::new();
+    let run = on_jetson(&sandbox, "demo --headless --log -", &[("FAULT_AT", "3")]);
+    assert!(run.status == 0 && run.stderr.matches("ILLEGAL_ADDRESS").count() == 1, "{}", run.stderr);
+    assert_eq!(lines(&run.text()).iter().filter(|line| line["event"] == "gpu_fault").count(), 1);
+
+    let (rescued, cpu) =
+        (estimates(&run.text()), estimates(&sandbox.succeed("demo --headless --backend cpu --log -").text()));
+    assert!(rescued.iter().map(|estimate| estimate.t).eq(cpu.iter().map(|estimate| estimate.t)));
+    // The stand-in found nothing, so the tracker needs the first hops after the fault to begin.
+    for (rescued, cpu) in rescued.iter().zip(&cpu).filter(|(rescued, _)| (3.2..4.4).contains(&rescued.t)) {
+        let is_found =
+            |&truth: &f32| rescued.azimuths_deg.iter().any(|&found| azimuth_gap_deg(found, truth) < 2.0);
+        assert!(cpu.azimuths_deg.len() == 2 && cpu.azimuths_deg.iter().all(is_found), "{rescued:?} {cpu:?}");
+    }
+}
+
+#[test]
+fn after_a_fault_cuda_finishes_its_files_and_fails() {
+    let sandbox = Sandbox::new();
+    let run =
+        on_jetson(&sandbox, "demo --headless --backend cuda --log - --beam out.wav", &[("FAULT_AT", "2")]);
+    assert!(run.status == 1 && run.stderr.matches("ILLEGAL_ADDRESS").count() == 1, "{}", run.stderr);
+    assert!(run.stderr.contains("while running the filter bank and the network"), "{}", run.stderr);
+    let log = lines(&run.text());
+    assert!(log[log.len() - 2]["event"] == "gpu_fault" && log[log.len() - 1]["event"] == "end");
+    assert!(sandbox.read("out.wav").len() > 48000);
+}
+
+#[test]
+fn doctor_describes_the_gpu_and_fails_one_that_computes_nothing() {
+    let sandbox = Sandbox::new();
+    let run = on_jetson(&sandbox, "doctor", &[]);
+    let report = run.text();
+    assert!(report.contains("driver for CUDA 10.2") && report.contains("32768 registers"), "{report}");
+    assert!(
+        report.lines().any(|line| line.split_whitespace().take(3).eq(["steer", "96", "256"])),
+        "{report}"
+    );
+    assert!(run.status == 1 && run.stderr.contains("the GPU disagrees"), "{}", run.stderr);
+
+    let run = Run::from(sandbox.command("doctor").env("CUDA_VISIBLE_DEVICES", "").output().unwrap());
+    assert!(
+        run.status == 0 && run.text().contains("none: ") && run.text().contains("passed"),
+        "{}",
+        run.stderr
+    );
+}
+
+#[test]
+#[ignore = "needs ptxas: make test-ptx"]
+fn ptxas_assembles_every_kernel_for_every_module_and_every_launch_fits() {
+    let sandbox = Sandbox::new();
+    for (architecture, registers) in
+        [("sm_53", "32768"), ("sm_62", "32768"), ("sm_72", "65536"), ("sm_87", "65536")]
+    {
+        let mut ptxas = Command::new(std::env::var_os("PTXAS").unwrap());
+        ptxas.args([
+            "-v",
+            "-arch",
+            architecture,
+            concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/pinna.ptx"),
+            "-o",
+        ]);
+        let report = Run::from(ptxas.arg(sandbox.path("cubin")).output().unwrap());
+        assert_eq!(report.status, 0, "{}", report.stderr);
+
+        let mut table = String::new();
+        for kernel in report.stderr.split("Compiling entry function '").skip(1) {
+            let number_before = |unit: &str| {
+                kernel.split_once(unit).map_or("0", |(before, _)| before.rsplit(' ').next().unwrap())
+            };
+            assert!(
+                [" bytes stack", " bytes spill stores", " bytes spill loads"].map(number_before) == ["0"; 3],
+                "{kernel}"
+            );
+            table += &format!(
+                "{} {} {}\n",
+                kernel.split('\'').next().unwrap(),
+                number_before(" registers"),
+                number_before(" bytes smem")
+            );
+        }
+        std::fs::write(sandbox.path("kernels"), table).unwrap();
+        for array in [preset("respeaker-2mic"), preset("matrix-creator"), sphere(32, 0.042), sphere(6, 0.99)]
+        {
+            let mics = array.mics().iter().map(|mic| format!("[[mic]]\nposition_m = {:?}\n", mic.position_m));
+            std::fs::write(sandbox.path("array.toml"), mics.collect::<String>()).unwrap();
+            std::fs::write(sandbox.path("in.wav"), Scene::around(&array, 1.7).wav()).unwrap();
+            let settings = [("REGISTERS", registers), ("KERNELS", "kernels")];
+            let run =
+                on_jetson(&sandbox, "replay in.wav --array array.toml --headless --backend cuda", &settings);
+            assert!(run.status == 0 && counts(&run)[1] > 0, "{architecture}: {}", run.stderr);
+        }
+    }
+}
