@@ -33,5 +33,5 @@ pub use app::main as __main;
 pub use array::{Array, Mic};
 pub use beam::{BeamMethod, BeamOptions, Beamformer, Steer};
 pub use error::{Error, Result};
-pub use locate::{Backend, Estimate, Estimator, Locator, Options, Source};
+pub use locate::{Backend, Estimate, Estimator, Locator, Options, Sector, Source};
 pub use model::Model;

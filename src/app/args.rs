@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::error::{Error, Result, refuse};
 use crate::output::Rotation;
-use crate::{Array, Backend, BeamMethod, BeamOptions, Estimator, Model, Options, Steer};
+use crate::{Array, Backend, BeamMethod, BeamOptions, Estimator, Model, Options, Sector, Steer};
 
 /// Finds where sounds come from, with a microphone array. With no command it opens its window.
 #[derive(Parser)]
@@ -149,6 +149,12 @@ pub(super) struct RunArgs {
     /// The confidence, from 0 to 1, at which a source is first reported
     #[arg(long, value_name = "P", default_value_t = Options::default().threshold)]
     pub threshold: f32,
+    /// Report talkers only, and no machines or music
+    #[arg(long = "only", value_name = "KIND", value_parser = named(&[("speech", true)]))]
+    pub only_speech: Option<bool>,
+    /// Report nothing in a sector around this azimuth, 30° wide unless given; can be repeated
+    #[arg(long, value_name = "AZ[,WIDTH]", value_parser = sector, allow_hyphen_values = true)]
+    pub ignore: Vec<Sector>,
     #[command(flatten)]
     pub beam: BeamArgs,
 }
@@ -201,6 +207,16 @@ fn steer(text: &str) -> Result<Steer> {
     }
 }
 
+pub(super) const SECTOR_WIDTH_DEG: f32 = 30.0;
+
+fn sector(text: &str) -> Result<Sector> {
+    match numbers(text).as_deref() {
+        Some(&[azimuth_deg]) => Sector::new(azimuth_deg, SECTOR_WIDTH_DEG),
+        Some(&[azimuth_deg, width_deg]) => Sector::new(azimuth_deg, width_deg),
+        _ => refuse!("give an azimuth such as 90, or with a width such as 90,45"),
+    }
+}
+
 fn numbers(text: &str) -> Option<Vec<f32>> {
     text.split(',').map(|number| number.trim().parse().ok()).collect()
 }
@@ -215,6 +231,8 @@ impl Default for RunArgs {
             estimator,
             model: None,
             threshold,
+            only_speech: None,
+            ignore: Vec::new(),
             beam: BeamArgs::default(),
         }
     }
@@ -234,6 +252,8 @@ impl RunArgs {
             estimator: self.estimator,
             model,
             threshold: self.threshold,
+            only_speech: self.only_speech.is_some(),
+            ignore: self.ignore.clone(),
             batch_hops,
         })
     }

@@ -105,7 +105,7 @@ impl Job {
     pub fn start(&self, paced: bool) -> Result<Started> {
         let (mut outputs, source_files) = (self.outputs(), self.source_files());
         outputs.extend(source_files.iter().map(|path| ("--split", path.as_path())));
-        check_outputs(&self.inputs(), &outputs)?;
+        check_outputs(&self.inputs(), &outputs, self.run.beam.split.as_deref())?;
         let live = matches!(self.input, Input::Live(..));
         let options = self.run.options(if paced || live { 1 } else { BATCH_HOPS })?;
 

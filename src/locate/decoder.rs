@@ -28,8 +28,8 @@ impl Decoder {
         }
         let peaks = match options.estimator {
             Estimator::Cnn => peaks::from_network(answer, self.shape),
-            Estimator::Srp => self.srp.peaks(self.shape),
+            Estimator::Srp => self.srp.peaks(answer, self.shape),
         };
-        self.tracker.step(peaks, options.threshold)
+        self.tracker.step(peaks, options)
     }
 }

@@ -19,6 +19,8 @@ pub struct Source {
     pub elevation_deg: Option<f32>,
     /// From 0 to 1.
     pub confidence: f32,
+    /// The probability that it is a talker, rather than a machine, music or a clap.
+    pub speech: f32,
 }
 
 impl Source {

@@ -27,7 +27,7 @@ use decoder::Decoder;
 pub(crate) use estimate::MAX_SOURCES;
 pub use estimate::{Estimate, Source};
 use history::History;
-pub use options::{Backend, Estimator, Options};
+pub use options::{Backend, Estimator, Options, Sector};
 pub(crate) use tracker::MEMORY_S;
 
 const MAX_BATCH_HOPS: usize = 256;
@@ -75,6 +75,9 @@ impl Locator {
         }
         if !(1..=MAX_BATCH_HOPS).contains(&batch_hops) {
             refuse!("the batch is {batch_hops} hops; give 1 to {MAX_BATCH_HOPS}");
+        }
+        if !options.ignore.is_empty() && array.frame().is_vertical_line() {
+            refuse!("a vertical line of microphones hears no azimuth, so it cannot ignore a sector");
         }
         let front = FrontEnd::new(rate_hz, channels, array.channel_map(channels)?)?;
         let plan = Plan::new(array, model)?;
@@ -176,8 +179,9 @@ impl Locator {
         format!("{} ({})", if self.backend == Backend::Cuda { "CUDA" } else { "CPU" }, self.device())
     }
 
-    pub(crate) fn adjust(&mut self, estimator: Estimator, threshold: f32) {
-        (self.options.estimator, self.options.threshold) = (estimator, threshold);
+    /// Those that turn answers into sources take effect from the next hop.
+    pub(crate) fn options_mut(&mut self) -> &mut Options {
+        &mut self.options
     }
 
     /// From now on there is a [`compass`](Self::compass).

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::error::{Result, refuse};
 use crate::model::Model;
 
 /// Where the filter bank and the network run. Both give the same directions.
@@ -30,6 +31,33 @@ pub enum Estimator {
     Srp,
 }
 
+/// A range of azimuths.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Sector {
+    azimuth_deg: f32,
+    width_deg: f32,
+}
+
+impl Sector {
+    /// Centred on `azimuth_deg`, and `width_deg` wide in all.
+    pub fn new(azimuth_deg: f32, width_deg: f32) -> Result<Self> {
+        if !(azimuth_deg.is_finite() && width_deg > 0.0 && width_deg < 360.0) {
+            refuse!("a sector needs a finite azimuth, and a width above 0 and below 360");
+        }
+        Ok(Self { azimuth_deg: azimuth_deg.rem_euclid(360.0), width_deg })
+    }
+
+    /// Whether `azimuth_deg` lies in it.
+    pub fn contains(self, azimuth_deg: f32) -> bool {
+        ((azimuth_deg - self.azimuth_deg + 180.0).rem_euclid(360.0) - 180.0).abs() <= self.width_deg / 2.0
+    }
+
+    /// Its edges, counter-clockwise.
+    pub(crate) fn edges_deg(self) -> [f32; 2] {
+        [self.azimuth_deg - self.width_deg / 2.0, self.azimuth_deg + self.width_deg / 2.0]
+    }
+}
+
 /// Settings for a [`Locator`](crate::Locator). Start from the default and change fields.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -42,6 +70,10 @@ pub struct Options {
     pub model: Model,
     /// The confidence, from 0 to 1, at which a source is first reported.
     pub threshold: f32,
+    /// Whether to report talkers only.
+    pub only_speech: bool,
+    /// Sources at these azimuths, as they would be reported, are left out.
+    pub ignore: Vec<Sector>,
     /// The most hops of 48 ms that go to the GPU together, from 1 to 256. More is faster on long
     /// blocks and takes more memory; it changes neither the estimates nor their delay.
     pub batch_hops: usize,
@@ -54,6 +86,8 @@ impl Default for Options {
             estimator: Estimator::Cnn,
             model: Model::default(),
             threshold: 0.4,
+            only_speech: false,
+            ignore: Vec::new(),
             batch_hops: 1,
         }
     }

@@ -22,6 +22,8 @@ pub(super) struct Peak {
     pub toward: Vec3,
     /// From 0 to 1.
     pub score: f32,
+    /// The network's probability that it is a talker.
+    pub speech: f32,
 }
 
 /// The strongest first.
@@ -31,7 +33,8 @@ pub(super) fn from_network(answer: Answer, shape: Shape) -> Peaks {
     let mut candidates = ArrayVec::<_, { ZONES * AZIMUTHS }>::new();
     for zone in 0..ZONES {
         for top in tops(shape, |azimuth| answer.network[azimuth][zone]) {
-            let mut peak = top.peak(shape, answer.network[top.index][ZONES + zone], sigmoid(top.height));
+            let mut peak =
+                top.peak(answer, zone, shape, answer.network[top.index][ZONES + zone], sigmoid(top.height));
             if zone != BELT && shape != Shape::Line && peak.score >= FAINTEST {
                 peak.toward = centre_in_cap(answer, zone, top.index).unwrap_or(peak.toward);
             }
@@ -109,7 +112,7 @@ impl Srp {
         power / (1.0 + power)
     }
 
-    pub fn peaks(&self, shape: Shape) -> Peaks {
+    pub fn peaks(&self, answer: Answer, shape: Shape) -> Peaks {
         let (columns, rings, floor) = (self.columns(), Self::rings_of(shape), self.floor(shape));
         let best_ring = |azimuth: usize| {
             (0..rings).max_by(|&a, &b| columns[azimuth][a].total_cmp(&columns[azimuth][b])).unwrap_or(0)
@@ -127,7 +130,7 @@ impl Srp {
                 let step = (self.rings[ring + 1] - self.rings[ring - 1]) / 2.0;
                 elevation += step * vertex(column[ring - 1], column[ring], column[ring + 1]).0;
             }
-            candidates.push(top.peak(shape, elevation, Self::score(top.height)));
+            candidates.push(top.peak(answer, BELT, shape, elevation, Self::score(top.height)));
         }
         strongest(&mut candidates, Self::SAME_SOURCE_DEG)
     }
@@ -142,14 +145,14 @@ struct Top {
 }
 
 impl Top {
-    fn peak(&self, shape: Shape, elevation: f32, score: f32) -> Peak {
+    fn peak(&self, answer: Answer, zone: usize, shape: Shape, elevation: f32, score: f32) -> Peak {
         let elevation = elevation.clamp(-TAU / 4.0, TAU / 4.0);
         let toward = match shape {
             Shape::Line => Vec3::new(self.azimuth.cos(), self.azimuth.sin().abs(), 0.0),
             Shape::Flat => unit_vector(self.azimuth, elevation.max(0.0)),
             Shape::Solid => unit_vector(self.azimuth, elevation),
         };
-        Peak { toward, score }
+        Peak { toward, score, speech: sigmoid(answer.network[self.index][2 * ZONES + zone]) }
     }
 }
 

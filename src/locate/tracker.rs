@@ -5,6 +5,7 @@ use glam::Vec3;
 
 use super::estimate::{MAX_SOURCES, Source};
 use super::motion::Motion;
+use super::options::Options;
 use super::peaks::{Peak, Peaks};
 use crate::array::Frame;
 use crate::model::HOP_S;
@@ -32,6 +33,11 @@ const REACH_DEG: f32 = 20.0;
 const COAST_S: f32 = 1.5;
 /// The error of a peak of score 1.
 const PEAK_NOISE_DEG: f32 = 1.7;
+/// What the mean of the speech probability keeps of itself with each peak.
+const SPEECH_KEEP: f32 = 0.9;
+/// The probabilities above which a source becomes a talker, and stays one.
+const A_TALKER: f32 = 0.7;
+const STILL_A_TALKER: f32 = 0.4;
 /// Two sources that meet at less than this are taken for one.
 const PASSING_DEG_S: f32 = 12.0;
 
@@ -41,6 +47,10 @@ struct Track {
     id: Option<u64>,
     motion: Motion,
     confidence: f32,
+    /// The mean of its recent peaks' speech probabilities, and their weight.
+    speech: f32,
+    speech_weight: f32,
+    is_talker: bool,
     /// The sum of its recent peaks' scores.
     evidence: f32,
     /// Whether the evidence has been enough since it last fell silent.
@@ -58,6 +68,9 @@ impl Track {
             id: None,
             motion,
             confidence: peak.score,
+            speech: 0.0,
+            speech_weight: 0.0,
+            is_talker: false,
             evidence: 0.0,
             confirmed: false,
             silent_s: 0.0,
@@ -103,6 +116,9 @@ impl Track {
             .correct(peak.toward, if shared { REACH_DEG } else { PEAK_NOISE_DEG } / peak.score.powi(2));
         self.confidence += (peak.score - self.confidence) * 0.3;
         self.evidence += peak.score;
+        self.speech_weight = SPEECH_KEEP * self.speech_weight + peak.score;
+        self.speech += (peak.speech - self.speech) * peak.score / self.speech_weight;
+        self.is_talker = self.speech > if self.is_talker { STILL_A_TALKER } else { A_TALKER };
         self.confirmed |= peak.score >= threshold && self.evidence >= threshold * EVIDENCE_TO_BEGIN;
         self.silent_s = 0.0;
         self.hold_s = (self.hold_s + HOP_S + HOLD_PER_PEAK_S * peak.score).min(LONGEST_HOLD_S);
@@ -129,7 +145,8 @@ impl Tracker {
     }
 
     /// Takes one hop's peaks, and returns the sources to report.
-    pub fn step(&mut self, mut peaks: Peaks, threshold: f32) -> &[Source] {
+    pub fn step(&mut self, mut peaks: Peaks, options: &Options) -> &[Source] {
+        let threshold = options.threshold;
         self.tracks.iter_mut().for_each(Track::predict);
         self.tracks
             .retain(|track| if track.id.is_some() { track.silent_s < MEMORY_S } else { track.hold_s > 0.0 });
@@ -156,14 +173,14 @@ impl Tracker {
                 self.start(peak, threshold);
             }
         }
-        self.report()
+        self.report(options)
     }
 
     /// The best of the pairs of an unmatched track and a peak within its reach.
     fn closest(&self, matched: &[Option<Peak>], peaks: &[Peak]) -> Option<(usize, usize)> {
         let free = self.tracks.iter().enumerate().filter(|&(index, _)| matched[index].is_none());
         let pairs = free.flat_map(|(index, track)| {
-            peaks.iter().enumerate().filter_map(move |(peak, Peak { toward, score })| {
+            peaks.iter().enumerate().filter_map(move |(peak, Peak { toward, score, .. })| {
                 let distance = track.distance(*toward);
                 // A known source comes before a doubtful one, and a sounding one before a silent one.
                 let doubt = f32::from(track.id.is_none())
@@ -186,9 +203,16 @@ impl Tracker {
         self.tracks.push(track);
     }
 
-    fn report(&mut self) -> &[Source] {
+    fn report(&mut self, options: &Options) -> &[Source] {
+        // Unwanted sources are still tracked, so that their peaks do not draw a wanted one away.
+        let is_wanted = |track: &Track| {
+            let azimuth_deg = self.frame.bearing(track.motion.toward).azimuth_deg;
+            let ignored = azimuth_deg
+                .is_some_and(|degrees| options.ignore.iter().any(|sector| sector.contains(degrees)));
+            !ignored && (track.is_talker || !options.only_speech)
+        };
         let mut sounding: ArrayVec<_, MAX_TRACKS> =
-            self.tracks.iter_mut().filter(|track| track.is_sounding()).collect();
+            self.tracks.iter_mut().filter(|track| track.is_sounding() && is_wanted(track)).collect();
         sounding.sort_unstable_by(|a, b| b.evidence.total_cmp(&a.evidence));
         self.sources.clear();
         for track in sounding.into_iter().take(MAX_SOURCES) {
@@ -198,7 +222,13 @@ impl Tracker {
             });
             let bearing = self.frame.bearing(track.motion.toward);
             let (azimuth_deg, elevation_deg) = (bearing.azimuth_deg, bearing.elevation_deg);
-            self.sources.push(Source { id, azimuth_deg, elevation_deg, confidence: track.confidence });
+            self.sources.push(Source {
+                id,
+                azimuth_deg,
+                elevation_deg,
+                confidence: track.confidence,
+                speech: track.speech,
+            });
         }
         self.sources.sort_unstable_by_key(|source| source.id);
         &self.sources
@@ -214,11 +244,20 @@ mod tests {
     /// The sources after each hop, when `azimuths_deg` gives the peaks at a time.
     fn follow(seconds: f32, azimuths_deg: impl Fn(f32) -> Vec<f32>) -> Vec<(f32, Vec<Source>)> {
         let mut tracker = Tracker::new(Array::preset("matrix-voice").unwrap().frame());
-        let peak = |azimuth_deg: f32| Peak { toward: unit_vector(azimuth_deg.to_radians(), 0.2), score: 0.9 };
+        let peak = |azimuth_deg: f32| Peak {
+            toward: unit_vector(azimuth_deg.to_radians(), 0.2),
+            score: 0.9,
+            speech: 1.0,
+        };
         let times_s = (0..(seconds / HOP_S) as usize).map(|hop| hop as f32 * HOP_S);
         times_s
             .map(|time_s| {
-                (time_s, tracker.step(azimuths_deg(time_s).into_iter().map(peak).collect(), 0.4).to_vec())
+                (
+                    time_s,
+                    tracker
+                        .step(azimuths_deg(time_s).into_iter().map(peak).collect(), &Options::default())
+                        .to_vec(),
+                )
             })
             .collect()
     }

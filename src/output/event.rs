@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use crate::array::Shape;
-use crate::locate::{Backend, Estimator, Locator};
+use crate::locate::{Backend, Estimator, Locator, Sector};
 use crate::stream::{Format, Outage};
 
 const LOG_FORMAT: u32 = 1;
@@ -88,6 +88,8 @@ pub(crate) struct Start {
     estimator: Estimator,
     model: String,
     threshold: f32,
+    only_speech: bool,
+    ignore: Vec<Sector>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -128,6 +130,8 @@ impl Event {
             estimator: options.estimator,
             model: options.model.name().to_owned(),
             threshold: options.threshold,
+            only_speech: options.only_speech,
+            ignore: options.ignore.clone(),
         }))
     }
 }

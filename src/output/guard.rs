@@ -1,4 +1,4 @@
-//! Refuses outputs that would destroy an input or each other, before any is touched.
+//! Refuses outputs that have no place, or would destroy an input or each other, before any is touched.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -25,13 +25,29 @@ fn identify(path: &Path) -> Option<Identity> {
 }
 
 /// `outputs` pairs each path with its flag. `-` is standard input or standard output.
-pub(crate) fn check_outputs(inputs: &[&Path], outputs: &[(&str, &Path)]) -> Result<()> {
+/// `new_folder` will be made before any of them.
+pub(crate) fn check_outputs(
+    inputs: &[&Path],
+    outputs: &[(&str, &Path)],
+    new_folder: Option<&Path>,
+) -> Result<()> {
     let standard = Path::new("-");
     let inputs =
         inputs.iter().map(|&path| identify(if path == standard { Path::new("/dev/stdin") } else { path }));
     let inputs: Vec<Identity> = inputs.flatten().collect();
     let mut earlier: Vec<(&str, Identity)> = Vec::new();
     for &(flag, path) in outputs {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        if let Some(folder) = folder.filter(|&folder| !folder.is_dir() && Some(folder) != new_folder) {
+            refuse!(
+                "{flag} {}: there is no folder {}; make it, or choose another",
+                path.display(),
+                folder.display()
+            );
+        }
+        if path.is_dir() {
+            refuse!("{flag} {} is a folder; name a file", path.display());
+        }
         let identity = if path == standard { Some(Identity::Stdout) } else { identify(path) };
         let Some(identity) = identity else { continue };
         if inputs.contains(&identity) {

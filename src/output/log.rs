@@ -16,7 +16,7 @@ use crate::locate::{MAX_SOURCES, Source};
 
 /// Half a minute of busy lines can wait for a slow disk.
 const SPOOL_BYTES: usize = 256 << 10;
-const CSV_HEADER: &[u8] = b"t,utc,id,azimuth_deg,elevation_deg,confidence\n";
+const CSV_HEADER: &[u8] = b"t,utc,id,azimuth_deg,elevation_deg,confidence,speech\n";
 
 #[derive(Serialize)]
 struct Line<'a> {
@@ -40,10 +40,13 @@ impl<'a> Line<'a> {
     }
 
     fn write_csv(&self, out: &mut Vec<u8>) {
-        for &SourceFields { id, azimuth_deg, elevation_deg, confidence } in self.sources.unwrap_or_default() {
+        for &SourceFields { id, azimuth_deg, elevation_deg, confidence, speech } in
+            self.sources.unwrap_or_default()
+        {
             let (t, utc, azimuth, elevation) =
                 (self.t, Cell(self.utc), Cell(azimuth_deg), Cell(elevation_deg));
-            writeln!(out, "{t},{utc},{id},{azimuth},{elevation},{confidence}").expect("memory takes it");
+            writeln!(out, "{t},{utc},{id},{azimuth},{elevation},{confidence},{speech}")
+                .expect("memory takes it");
         }
     }
 }
@@ -54,6 +57,7 @@ struct SourceFields {
     azimuth_deg: Option<f64>,
     elevation_deg: Option<f64>,
     confidence: f64,
+    speech: f64,
 }
 
 impl From<&Source> for SourceFields {
@@ -63,6 +67,7 @@ impl From<&Source> for SourceFields {
             azimuth_deg: source.azimuth_deg.map(|degrees| rounded(degrees, 2) % 360.0),
             elevation_deg: source.elevation_deg.map(|degrees| rounded(degrees, 2)),
             confidence: rounded(source.confidence, 3),
+            speech: rounded(source.speech, 3),
         }
     }
 }

@@ -65,6 +65,8 @@ fn wrong_input_is_refused_before_the_log_is_touched() {
         (". --array respeaker-usb-v2", "name a file"),
         ("in.wav --array respeker-usb-v2", "did you mean respeaker-usb-v2"),
         ("in.wav --array missing.toml", "cannot open missing.toml"),
+        ("in.wav --array respeaker-usb-v2 --beam missing/out.wav", "there is no folder missing"),
+        ("in.wav --array respeaker-usb-v2 --plot .", "is a folder"),
         ("in.wav --array matrix-voice", "has 6 channels"),
         ("in.wav --array respeaker-usb-v2 --model in.wav", "not a safetensors file"),
         ("in.wav --array respeaker-usb-v2 --threshold 7", "the threshold is 7"),
@@ -110,4 +112,31 @@ fn a_closed_pipe_ends_the_run_quietly_and_a_full_disk_does_not() {
 
     let run = sandbox.run(&format!("{REPLAY} --log /dev/full"));
     assert!(run.status == 1 && run.stderr.contains("No space left"), "{}", run.stderr);
+}
+
+#[test]
+fn a_fan_is_told_from_a_talker_and_either_can_be_left_out() {
+    // Real speech: the demo's first talker, as the beam gives it.
+    let voice = Sandbox::new().succeed("demo --headless --beam - --steer 60").stdout;
+    let voice = voice.as_chunks().0.iter().map(|&bytes| f32::from(i16::from_le_bytes(bytes)) / 32768.0);
+    let mut rng = fastrand::Rng::with_seed(2);
+    let fan = (0..40_000).map(|_| 0.02 * (rng.f32() - 0.5)).collect();
+    let scene =
+        Scene::around(&preset("respeaker-usb-v2"), 2.5).wave(100.0, 10.0, voice.take(40_000).collect());
+    let sandbox = Sandbox::new().with("in.wav", scene.wave(350.0, 10.0, fan).wav());
+
+    let log = lines(&sandbox.succeed(&format!("{REPLAY} --log -")).text());
+    let sources = log[log.len() - 2]["sources"].as_array().unwrap();
+    let speech_at = |azimuth_deg: f64| {
+        let is_there =
+            |source: &&serde_json::Value| (source["azimuth_deg"].as_f64().unwrap() - azimuth_deg).abs() < 4.0;
+        sources.iter().find(is_there).unwrap()["speech"].as_f64().unwrap()
+    };
+    assert!(speech_at(100.0) > 0.8 && speech_at(350.0) < 0.2, "{sources:?}");
+    for (flags, left_deg) in
+        [("--only speech", 100.0), ("--ignore 0", 100.0), ("--ignore 200 --ignore -270,40", 350.0)]
+    {
+        assert_ends_at(&sandbox.succeed(&format!("{REPLAY} --log - {flags}")).text(), left_deg);
+    }
+    sandbox.refuses(&format!("{REPLAY} --ignore 10,400"), "below 360");
 }

@@ -44,6 +44,7 @@ impl App {
         context.set_theme(Theme::Dark);
         context.all_styles_mut(paint::style);
         let run_args = job.as_ref().map_or_else(RunArgs::default, |job| job.run.without_outputs());
+        let (only_speech, ignore) = (run_args.only_speech.is_some(), run_args.ignore.clone());
         let (threshold, estimator, steer) = (run_args.threshold, run_args.estimator, run_args.beam.steer);
         let mut app = Self {
             context: context.clone(),
@@ -55,6 +56,8 @@ impl App {
             settings: Settings {
                 threshold,
                 estimator,
+                only_speech,
+                ignore,
                 paused: false,
                 looping: false,
                 speed: 1.0,
@@ -143,6 +146,8 @@ impl App {
             ..self.settings.clone()
         };
         (job.run.threshold, job.run.estimator) = (self.settings.threshold, self.settings.estimator);
+        (job.run.only_speech, job.run.ignore) =
+            (self.settings.only_speech.then_some(true), self.settings.ignore.clone());
         self.settings.steer = job.run.beam.steer;
         (self.snapshot, self.correlation) = Default::default();
         (self.choosing, self.error) = (false, None);

@@ -89,7 +89,7 @@ fn transport(
             .labelled_by(speed_label.id);
 
         let mut time_s = snapshot.time_s;
-        ui.spacing_mut().slider_width = 0.4 * ui.available_width();
+        ui.spacing_mut().slider_width = 0.3 * ui.available_width();
         let slider = ui.add(Slider::new(&mut time_s, 0.0..=duration_s).show_value(false).trailing_fill(true));
         let moved = slider.changed();
         slider.labelled_by(ui.label(format!("{:4.1} of {duration_s:.1} s", snapshot.time_s)).id);
@@ -101,8 +101,26 @@ fn transport(
     }
     let input = setup.input.rsplit('/').next().unwrap_or_default();
     ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+        filters(ui, settings);
         ui.add(Label::new(format!("{input} · {}", setup.array.name())).truncate());
     });
+}
+
+/// From the right.
+fn filters(ui: &mut Ui, settings: &mut Settings) {
+    let title = if settings.ignore.is_empty() {
+        "Ignore".into()
+    } else {
+        format!("Ignore ({})", settings.ignore.len())
+    };
+    ui.menu_button(title, |ui| {
+        ui.label("Right-click or long-press the dial to ignore a sector.");
+        settings.ignore.retain(|sector| {
+            let [from_deg, to_deg] = sector.edges_deg().map(|edge_deg| edge_deg.rem_euclid(360.0));
+            !ui.button(format!("Stop ignoring {from_deg:.0}° to {to_deg:.0}°")).clicked()
+        });
+    });
+    toggle(ui, &mut settings.only_speech, "Speech only");
 }
 
 fn estimation(ui: &mut Ui, settings: &mut Settings) {

@@ -6,10 +6,11 @@ use eframe::egui::{
     Align2, Color32, FontId, Mesh, Painter, Pos2, Rect, Sense, Shape, Stroke, Ui, Vec2, pos2, vec2,
 };
 
-use super::paint::{self, BRIGHT, FAINT, GRID, WELL, label, source_colour, text_in};
+use super::paint::{self, ALARM, BRIGHT, FAINT, GRID, WELL, label, source_colour, text_in};
 use super::snapshot::{Settings, Setup, Snapshot};
+use crate::app::args::SECTOR_WIDTH_DEG;
 use crate::locate::POINTS;
-use crate::{Source, Steer};
+use crate::{Sector, Source, Steer};
 
 const CNN: Color32 = Color32::from_rgb(70, 130, 200);
 const BEAM: Stroke = Stroke { width: 3.0, color: Color32::from_rgb(255, 230, 150) };
@@ -101,6 +102,9 @@ pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup, settings: &m
             format!("{degrees}°"),
         );
     }
+    let is_ignored =
+        |point: usize| settings.ignore.iter().any(|sector| sector.contains(angle_of(point).to_degrees()));
+    dial.fill(&painter, |point| f32::from(is_ignored(point)), ALARM.gamma_multiply(0.2));
     painter.extend(threshold_line(&dial.curve(|_| settings.threshold)));
     dial.fill(&painter, |point| snapshot.map.cnn[point], CNN.gamma_multiply(0.55));
     painter.line(dial.curve(|point| snapshot.map.cnn[point]), (1.5, CNN));
@@ -119,9 +123,13 @@ pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup, settings: &m
         let arc = (-6..=6).map(|step| dial.at((angle_deg + 3.0 * step as f32).to_radians(), 1.03));
         painter.line(arc.collect(), BEAM);
     }
-    if let Some(click) = response.interact_pointer_pos().filter(|&at| response.clicked() && area.contains(at))
-    {
-        settings.steer = steer_at(-(click - dial.centre).angle().to_degrees(), &snapshot.sources, vertical);
+    if let Some(at) = response.interact_pointer_pos().filter(|&at| area.contains(at)) {
+        let angle_deg = -(at - dial.centre).angle().to_degrees();
+        if response.clicked() {
+            settings.steer = steer_at(angle_deg, &snapshot.sources, vertical);
+        } else if response.secondary_clicked() && !vertical {
+            toggle_sector(&mut settings.ignore, angle_deg);
+        }
     }
     source_list(&painter, list, &snapshot.sources);
     legend(&painter, list.left_bottom());
@@ -154,6 +162,13 @@ fn steer_at(angle_deg: f32, sources: &[Source], vertical: bool) -> Steer {
     }
 }
 
+fn toggle_sector(sectors: &mut Vec<Sector>, azimuth_deg: f32) {
+    match sectors.iter().position(|sector| sector.contains(azimuth_deg)) {
+        Some(place) => drop(sectors.remove(place)),
+        None => sectors.extend(Sector::new(azimuth_deg.round(), SECTOR_WIDTH_DEG)),
+    }
+}
+
 fn threshold_line(points: &[Pos2]) -> Vec<Shape> {
     Shape::dashed_line(points, Stroke::new(1.0, FAINT.gamma_multiply(0.7)), 3.0, 4.0)
 }
@@ -180,6 +195,8 @@ fn source_list(painter: &Painter, list: Rect, sources: &[Source]) {
         badge(painter, corner + vec2(9.0, 9.0), source.id);
         let angle = format!("{}°", source.main_angle_deg().round() as i32 % 360);
         painter.text(corner + vec2(23.0, 0.0), Align2::LEFT_TOP, angle, FontId::proportional(16.0), BRIGHT);
+        let kind = if source.speech > 0.5 { "talker" } else { "other" };
+        label(painter, corner + vec2(LIST_WIDTH + 4.0, 4.0), Align2::RIGHT_TOP, kind);
         let height = source.azimuth_deg.and(source.elevation_deg).map_or(String::new(), |degrees| {
             format!("{:.0}° {}, ", degrees.abs(), if degrees < -0.5 { "down" } else { "up" })
         });

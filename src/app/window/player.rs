@@ -157,7 +157,9 @@ impl Run<'_> {
         let now = self.session.now();
         match request {
             Request::Follow(settings) => {
-                self.session.locator.adjust(settings.estimator, settings.threshold);
+                let options = self.session.locator.options_mut();
+                (options.estimator, options.threshold) = (settings.estimator, settings.threshold);
+                (options.only_speech, options.ignore) = (settings.only_speech, settings.ignore.clone());
                 let steer = settings.steer;
                 self.settings = settings;
                 self.session.listener.steer(steer)

@@ -9,7 +9,7 @@ use crate::gcc::GccPlan;
 use crate::locate::DirectionMap;
 use crate::output::Trail;
 use crate::session::Level;
-use crate::{Array, Estimator, Source, Steer};
+use crate::{Array, Estimator, Sector, Source, Steer};
 
 /// What stays the same through a run.
 pub(super) struct Setup {
@@ -51,6 +51,8 @@ pub(super) struct Snapshot {
 pub(super) struct Settings {
     pub threshold: f32,
     pub estimator: Estimator,
+    pub only_speech: bool,
+    pub ignore: Vec<Sector>,
     /// A recording waits; live input goes on, and only the picture stands still.
     pub paused: bool,
     pub looping: bool,

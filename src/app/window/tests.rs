@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use eframe::egui::accesskit::Role;
-use eframe::egui::{DroppedFile, Key};
+use eframe::egui::{DroppedFile, Event, Key, PointerButton};
 use egui_kittest::Harness;
 use egui_kittest::kittest::{NodeT, Queryable};
 
@@ -213,4 +213,21 @@ fn a_click_steers_at_a_source_or_a_direction() {
     assert!((azimuth_deg - 180.0).abs() < 12.0, "{azimuth_deg}");
     window.click("Track");
     assert_eq!(window.app().settings.steer, Steer::Track);
+}
+
+#[test]
+fn a_right_click_ignores_a_sector_until_it_is_taken_back() {
+    let mut window = Window::playing();
+    window.click("Speech only");
+    window.until("the talker is heard", |app| app.settings.only_speech && hears(app, 60.0));
+    for pressed in [true, false] {
+        let (pos, button, modifiers) = ([164.0, 160.0].into(), PointerButton::Secondary, Default::default());
+        window.0.event(Event::PointerButton { pos, button, pressed, modifiers });
+    }
+    window.until("it is ignored", |app| {
+        app.settings.ignore.len() == 1 && !hears(app, 60.0) && app.snapshot.map.cnn[12] > 0.7
+    });
+    window.click("Ignore (1)");
+    window.0.get_by_label_contains("Stop ignoring").click();
+    window.until("it is back", |app| hears(app, 60.0));
 }
