@@ -123,6 +123,11 @@ pub(crate) fn unit_vector(azimuth: f32, elevation: f32) -> Vec3 {
     Vec3::new(elevation.cos() * azimuth.cos(), elevation.cos() * azimuth.sin(), elevation.sin())
 }
 
+/// The shorter way round between two azimuths, from 0 to 180.
+pub(crate) fn azimuth_gap_deg(a_deg: f32, b_deg: f32) -> f32 {
+    ((a_deg - b_deg + 180.0).rem_euclid(360.0) - 180.0).abs()
+}
+
 /// `side` or its opposite: the one toward `facing`, or else toward +z, +y, +x in that order.
 fn toward_front(side: Vec3, facing: Option<Vec3>) -> Result<Vec3> {
     let lean = match facing {

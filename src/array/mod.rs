@@ -10,7 +10,7 @@ use std::path::Path;
 use glam::Vec3;
 
 use crate::error::{Error, Result, refuse};
-pub(crate) use frame::{Bearing, Frame, Shape, unit_vector};
+pub(crate) use frame::{Bearing, Frame, Shape, azimuth_gap_deg, unit_vector};
 
 pub(crate) const MAX_MICS: usize = 32;
 pub(crate) const MAX_CHANNELS: usize = 64;

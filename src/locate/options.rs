@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::array::azimuth_gap_deg;
 use crate::error::{Result, refuse};
 use crate::model::Model;
 
@@ -49,7 +50,7 @@ impl Sector {
 
     /// Whether `azimuth_deg` lies in it.
     pub fn contains(self, azimuth_deg: f32) -> bool {
-        ((azimuth_deg - self.azimuth_deg + 180.0).rem_euclid(360.0) - 180.0).abs() <= self.width_deg / 2.0
+        azimuth_gap_deg(azimuth_deg, self.azimuth_deg) <= self.width_deg / 2.0
     }
 
     /// Its edges, counter-clockwise.

@@ -239,7 +239,7 @@ impl Tracker {
 mod tests {
     use super::*;
     use crate::Array;
-    use crate::array::unit_vector;
+    use crate::array::{azimuth_gap_deg, unit_vector};
 
     /// The sources after each hop, when `azimuths_deg` gives the peaks at a time.
     fn follow(seconds: f32, azimuths_deg: impl Fn(f32) -> Vec<f32>) -> Vec<(f32, Vec<Source>)> {
@@ -263,7 +263,7 @@ mod tests {
     }
 
     fn gap_deg(source: &Source, azimuth_deg: f32) -> f32 {
-        ((source.azimuth_deg.unwrap() - azimuth_deg + 180.0).rem_euclid(360.0) - 180.0).abs()
+        azimuth_gap_deg(source.main_angle_deg(), azimuth_deg)
     }
 
     #[test]

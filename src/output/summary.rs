@@ -5,7 +5,7 @@ use std::fmt;
 use arrayvec::ArrayVec;
 use glam::DVec2;
 
-use crate::array::count;
+use crate::array::{azimuth_gap_deg, count};
 use crate::locate::{Estimate, Source};
 use crate::model::HOP_S;
 
@@ -94,7 +94,7 @@ impl fmt::Display for Summary {
                 first.id
             )?;
             if let (Some(from), Some(to)) = (first.azimuth_deg, last.azimuth_deg)
-                && ((to - from + 180.0).rem_euclid(360.0) - 180.0).abs() > MOVED_DEG
+                && azimuth_gap_deg(from, to) > MOVED_DEG
             {
                 write!(f, ", moving from {} to {}", degrees(Some(from)), degrees(Some(to)))?;
             }

@@ -2,8 +2,8 @@
 
 use cpal::traits::{DeviceTrait, HostTrait};
 
-use super::hush_alsa;
-use crate::error::{Error, Result};
+use super::{host, unavailable};
+use crate::error::Result;
 
 /// Converters and bridges that ALSA lists as if they were devices. Opening some of them would
 /// contact a server.
@@ -62,9 +62,7 @@ impl Card {
 }
 
 pub(crate) fn inputs() -> Result<Vec<Card>> {
-    hush_alsa();
-    let unavailable = |error| Error::System(format!("the sound cards cannot be listed: {error}"));
-    let host = cpal::host_from_id(cpal::HostId::Alsa).map_err(unavailable)?;
+    let host = host()?;
     let mut cards: Vec<Card> = Vec::new();
     for device in host.input_devices().map_err(unavailable)? {
         let (Ok(id), Ok(description)) = (device.id(), device.description()) else { continue };

@@ -8,8 +8,8 @@ use cpal::traits::{DeviceTrait, HostTrait, StreamTrait};
 use cpal::{BufferSize, ErrorKind, FromSample, SampleFormat, SizedSample, StreamConfig};
 
 use super::cards::{PLUGINS, card_id, plugin};
-use super::hush_alsa;
 use super::playout::{Playout, Tap};
+use super::{host, unavailable};
 use crate::error::{Error, Result, refuse};
 
 const PERIOD_S: f32 = 0.02;
@@ -59,9 +59,7 @@ impl Speaker {
 }
 
 fn find(name: &str) -> Result<cpal::Device> {
-    hush_alsa();
-    let unavailable = |error| Error::System(format!("the sound cards cannot be listed: {error}"));
-    let host = cpal::host_from_id(cpal::HostId::Alsa).map_err(unavailable)?;
+    let host = host()?;
     let name = name.strip_prefix("alsa:").unwrap_or(name);
     if let Some(device) = host.default_output_device().filter(|_| name == "default") {
         return Ok(device);

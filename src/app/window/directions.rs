@@ -9,6 +9,7 @@ use eframe::egui::{
 use super::paint::{self, ALARM, BRIGHT, FAINT, GRID, WELL, label, source_colour, text_in};
 use super::snapshot::{Settings, Setup, Snapshot};
 use crate::app::args::SECTOR_WIDTH_DEG;
+use crate::array::azimuth_gap_deg;
 use crate::locate::POINTS;
 use crate::{Sector, Source, Steer};
 
@@ -150,9 +151,7 @@ fn beam_angle_deg(snapshot: &Snapshot, steer: Steer, vertical: bool) -> Option<f
 
 /// A click near a source follows it, and one elsewhere holds that direction.
 fn steer_at(angle_deg: f32, sources: &[Source], vertical: bool) -> Steer {
-    let is_near = |source: &&Source| {
-        ((source.main_angle_deg() - angle_deg + 180.0).rem_euclid(360.0) - 180.0).abs() < 10.0
-    };
+    let is_near = |source: &&Source| azimuth_gap_deg(source.main_angle_deg(), angle_deg) < 10.0;
     match sources.iter().find(is_near) {
         Some(source) => Steer::Source(source.id),
         None if vertical => {
