@@ -1,12 +1,15 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
+use super::features::FeaturesArgs;
 use crate::error::{Error, Result, refuse};
+use crate::input::Recording;
 use crate::output::Rotation;
+use crate::stream::{Encoding, Format};
 use crate::{Array, Backend, BeamMethod, BeamOptions, Estimator, Model, Options, Sector, Steer};
 
 /// Finds where sounds come from, with a microphone array. With no command it opens its window.
@@ -35,8 +38,8 @@ pub(super) enum Command {
     },
     /// Find the sources in a recording
     Replay {
-        /// A WAV or FLAC file, or - for standard input
-        file: PathBuf,
+        #[command(flatten)]
+        input: FileArgs,
         #[command(flatten)]
         array: ArrayArgs,
         /// Draw the timeline and the mean direction map; this needs no display, and opens no window
@@ -47,20 +50,22 @@ pub(super) enum Command {
     },
     /// Test that the microphones are alive, and wired as the array file says
     ///
-    /// Talk near the array while it listens. The status is 0 if all is well, 1 for a fault, and 3
+    /// Without a recording it listens for five seconds; talk near the array meanwhile. The status is 0 if all is well, 1 for a fault, and 3
     /// for too little sound to judge. A corrected array file goes to standard output.
     Check {
-        /// A recording; without one, it listens for a few seconds
-        file: Option<PathBuf>,
+        #[command(flatten)]
+        input: FileArgs,
         #[command(flatten)]
         array: ArrayArgs,
         /// The sound card: an id or part of a name (see `pinna devices`)
-        #[arg(long, conflicts_with = "file")]
+        #[arg(long, conflicts_with = "files")]
         device: Option<String>,
         /// The azimuth that the sound comes from, which shows a turned or mirrored array
         #[arg(long, value_name = "AZ", allow_negative_numbers = true)]
         expect: Option<f32>,
     },
+    /// Write the filter-bank GCC-PHAT of a recording as a NumPy file
+    Features(FeaturesArgs),
     /// Describe the GPU and the sound cards, and run a self-test
     Doctor,
     /// For packages: print the man page, or a shell's completions
@@ -79,6 +84,42 @@ pub(super) enum Command {
 }
 
 #[derive(Args, Clone)]
+pub(super) struct FileArgs {
+    /// A WAV or FLAC file, a mono file for each channel, or - for standard input
+    #[arg(value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// The files have no header, and hold such samples
+    #[arg(long, requires_all = ["rate", "channels"], value_parser = named(ENCODINGS))]
+    raw: Option<Encoding>,
+    /// Of --raw input
+    #[arg(long, value_name = "HZ", requires = "raw")]
+    rate: Option<u32>,
+    /// In each --raw file
+    #[arg(long, value_name = "N", requires = "raw")]
+    channels: Option<usize>,
+}
+
+const ENCODINGS: &[(&str, Encoding)] = &[
+    ("u8", Encoding::U8),
+    ("s16le", Encoding::S16),
+    ("s24le", Encoding::S24),
+    ("s32le", Encoding::S32),
+    ("f32le", Encoding::F32),
+    ("f64le", Encoding::F64),
+];
+
+impl FileArgs {
+    pub fn of(file: PathBuf) -> Self {
+        Self { files: vec![file], raw: None, rate: None, channels: None }
+    }
+
+    pub fn open(&self) -> Result<Recording> {
+        let raw = || Some(Format { encoding: self.raw?, rate_hz: self.rate?, channels: self.channels? });
+        Recording::open_all(&self.files, raw())
+    }
+}
+
+#[derive(Args, Clone)]
 pub(super) struct ArrayArgs {
     /// A preset's name (see `pinna arrays`) or an array file
     #[arg(long, value_name = "PRESET|FILE")]
@@ -91,12 +132,17 @@ pub(super) struct ArrayArgs {
     pub speed_of_sound: Option<f32>,
 }
 
+/// A preset, unless there is a file of that name or it looks like a path.
+pub(super) fn load_array(name: &Path) -> Result<Array> {
+    match name.to_str() {
+        Some(preset) if !name.is_file() && !preset.contains(['/', '.']) => Array::preset(preset),
+        _ => Array::load(name),
+    }
+}
+
 impl ArrayArgs {
     pub fn load(&self) -> Result<Array> {
-        let mut array = match self.array.to_str() {
-            Some(name) if !self.array.is_file() && !name.contains(['/', '.']) => Array::preset(name)?,
-            _ => Array::load(&self.array)?,
-        };
+        let mut array = load_array(&self.array)?;
         if let Some(rotation_deg) = self.rotate {
             array = array.with_rotation_deg(rotation_deg)?;
         }
@@ -138,7 +184,7 @@ pub(super) struct RunArgs {
     #[arg(long, value_name = "FILE|-")]
     pub log: Option<PathBuf>,
     /// Where the filter bank and the network run; auto takes CUDA when it works
-    #[arg(long, default_value = "auto", value_parser = named(&[("auto", Backend::Auto), ("cuda", Backend::Cuda), ("cpu", Backend::Cpu)]))]
+    #[arg(long, default_value = "auto", value_parser = backend())]
     pub backend: Backend,
     /// The trained network, or classical SRP-PHAT
     #[arg(long, default_value = "cnn", value_parser = named(&[("cnn", Estimator::Cnn), ("srp", Estimator::Srp)]))]
@@ -155,6 +201,9 @@ pub(super) struct RunArgs {
     /// Report nothing in a sector around this azimuth, 30° wide unless given; can be repeated
     #[arg(long, value_name = "AZ[,WIDTH]", value_parser = sector, allow_hyphen_values = true)]
     pub ignore: Vec<Sector>,
+    /// Send the tracks over TCP in ODAS's format
+    #[arg(long, value_name = "HOST:PORT", value_parser = address)]
+    pub odas: Option<String>,
     #[command(flatten)]
     pub beam: BeamArgs,
 }
@@ -233,6 +282,7 @@ impl Default for RunArgs {
             threshold,
             only_speech: None,
             ignore: Vec::new(),
+            odas: None,
             beam: BeamArgs::default(),
         }
     }
@@ -256,6 +306,17 @@ impl RunArgs {
             ignore: self.ignore.clone(),
             batch_hops,
         })
+    }
+}
+
+pub(super) fn backend() -> impl TypedValueParser<Value = Backend> {
+    named(&[("auto", Backend::Auto), ("cuda", Backend::Cuda), ("cpu", Backend::Cpu)])
+}
+
+fn address(text: &str) -> Result<String> {
+    match text.rsplit_once(':') {
+        Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(text.to_owned()),
+        _ => refuse!("give HOST:PORT, such as localhost:9000"),
     }
 }
 

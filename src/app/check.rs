@@ -1,33 +1,32 @@
 //! `pinna check`.
 
-use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use crossbeam_channel::RecvTimeoutError;
 
-use super::args::ArrayArgs;
+use super::args::{ArrayArgs, FileArgs};
 use super::signals;
 use super::terminal::{print, say};
 use crate::check::{Checker, Verdict};
 use crate::error::{Error, Result};
-use crate::input::Recording;
 use crate::sound::Capture;
 use crate::stream::Message;
 
 const LISTEN_S: f64 = 5.0;
 
 pub(super) fn run(
-    file: Option<&Path>,
+    input: &FileArgs,
     array: &ArrayArgs,
     device: Option<&str>,
     expect_deg: Option<f32>,
 ) -> Result<ExitCode> {
     signals::listen()?;
     let array = array.load()?;
-    let (card, feed) = match file {
-        Some(file) => (None, Recording::open(file)?.into_feed(4096)),
-        None => Capture::find(&array, device).map(|(card, feed)| (Some(card), feed))?,
+    let (card, feed) = if input.files.is_empty() {
+        Capture::find(&array, device).map(|(card, feed)| (Some(card), feed))?
+    } else {
+        (None, input.open()?.into_feed(4096))
     };
     let format = feed.format;
     let mut checker = Checker::new(&array, format.rate_hz, format.channels, expect_deg)?;

@@ -11,13 +11,20 @@ use crate::error::Result;
 use crate::output::{Plot, Trail, create};
 
 pub(super) fn run(job: &Job) -> Result<()> {
-    signals::listen()?;
+    // A replay may wait for its input to begin, and until then a signal should simply end it.
+    let may_wait = matches!(job.input, Input::Replay(..));
+    if !may_wait {
+        signals::listen()?;
+    }
     let paced = match job.input {
         Input::Live(..) => false,
         Input::Demo if is_watched() => true,
         _ => job.run.beam.play.is_some(),
     };
     let Started { mut session, greeting, _capture } = job.start(paced)?;
+    if may_wait {
+        signals::listen()?;
+    }
     let plot_file = job.plot.as_deref().map(create).transpose()?;
     if plot_file.is_some() {
         session.locator.draw_maps();

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::args::{ArrayArgs, LiveArgs, RunArgs};
-use crate::error::{Error, Result};
+use super::args::{ArrayArgs, FileArgs, LiveArgs, RunArgs};
+use crate::error::{Error, Result, refuse};
 use crate::input::Recording;
 use crate::model::HOP_S;
-use crate::output::check_outputs;
+use crate::output::{check_outputs, check_writable};
 use crate::session::{AudioRole, Session, is_source_file};
 use crate::sound::Capture;
 use crate::stream::Feed;
@@ -22,7 +22,7 @@ const DEMO_STORY: &str =
 #[derive(Clone)]
 pub(super) enum Input {
     Demo,
-    Replay(PathBuf, ArrayArgs),
+    Replay(FileArgs, ArrayArgs),
     Live(LiveArgs, ArrayArgs),
 }
 
@@ -55,7 +55,8 @@ impl Job {
 
     /// Whether its input can be read again, from any place.
     pub fn can_be_wound(&self) -> bool {
-        matches!(&self.input, Input::Demo) || matches!(&self.input, Input::Replay(file, _) if file.is_file())
+        matches!(&self.input, Input::Demo)
+            || matches!(&self.input, Input::Replay(input, _) if input.files.iter().all(|file| file.is_file()))
     }
 
     /// Its recording from a place on, a hop at a time.
@@ -65,7 +66,7 @@ impl Job {
 
     fn recording(&self) -> Result<Recording> {
         match &self.input {
-            Input::Replay(file, _) => Recording::open(file),
+            Input::Replay(input, _) => input.open(),
             _ => demo_recording(),
         }
     }
@@ -92,21 +93,35 @@ impl Job {
     }
 
     fn inputs(&self) -> Vec<&Path> {
-        let own: &[&Path] = match &self.input {
-            Input::Demo => &[],
-            Input::Replay(file, array) => &[file, &array.array],
-            Input::Live(_, array) => &[&array.array],
+        let files = if let Input::Replay(input, _) = &self.input { &input.files[..] } else { &[] };
+        files
+            .iter()
+            .chain(self.array_args().map(|args| &args.array))
+            .chain(&self.run.model)
+            .map(PathBuf::as_path)
+            .collect()
+    }
+
+    fn check_files(&self, live: bool) -> Result<()> {
+        let (mut outputs, source_files, split) =
+            (self.outputs(), self.source_files(), self.run.beam.split.as_deref());
+        let is_splits = |path: &Path| {
+            path.parent() == split
+                && path.file_name().and_then(|name| name.to_str()).is_some_and(is_source_file)
         };
-        own.iter().copied().chain(self.run.model.as_deref()).collect()
+        if let Some((flag, path)) = outputs.iter().find(|(_, path)| is_splits(path)) {
+            refuse!("{flag} {} is a name that --split uses; choose another", path.display());
+        }
+        outputs.extend(source_files.iter().map(|path| ("--split", path.as_path())));
+        check_outputs(&self.inputs(), &outputs, split)?;
+        if live { Ok(()) } else { check_writable(&outputs) }
     }
 
     /// No output is touched until all the input has proved sound. A `paced` recording will be
     /// played at its own speed, a hop at a time.
     pub fn start(&self, paced: bool) -> Result<Started> {
-        let (mut outputs, source_files) = (self.outputs(), self.source_files());
-        outputs.extend(source_files.iter().map(|path| ("--split", path.as_path())));
-        check_outputs(&self.inputs(), &outputs, self.run.beam.split.as_deref())?;
         let live = matches!(self.input, Input::Live(..));
+        self.check_files(live)?;
         let options = self.run.options(if paced || live { 1 } else { BATCH_HOPS })?;
 
         let (mut greeting, mut card) = (Vec::new(), None);
@@ -142,6 +157,12 @@ impl Job {
         let (now, beam) = (session.now(), &self.run.beam);
         session.listener.play(beam.play.as_deref(), &mut session.outputs)?;
         if let Some(folder) = &beam.split {
+            if !self.source_files().is_empty() {
+                session.outputs.warn(format!(
+                    "{} has files of an earlier run; the log tells which are of this one",
+                    folder.display()
+                ));
+            }
             session.listener.split_into(folder)?;
         }
         if let Some(path) = &self.run.log {
@@ -153,9 +174,13 @@ impl Job {
         if let Some(path) = &beam.beam {
             session.listener.write_to(path, &mut session.outputs, now)?;
         }
+        if let Some(address) = &self.run.odas {
+            session.outputs.start_odas(address);
+        }
         if let Some(duration_s) = live.duration {
             session.stop_after(duration_s);
         }
+        session.outlasts_pipes = !session.feed.live && (self.outputs().len() > 1 || beam.split.is_some());
         Ok(Started { session, greeting, _capture: capture })
     }
 }

@@ -5,6 +5,7 @@ mod arrays;
 mod check;
 mod devices;
 mod doctor;
+mod features;
 mod generate;
 mod headless;
 mod job;
@@ -39,12 +40,13 @@ fn run(command: Option<Command>) -> Result<ExitCode> {
     match command {
         Command::Demo { run } => show(Some(Job::new(Input::Demo, run)))?,
         Command::Live { array, live, run } => show(Some(Job::new(Input::Live(live, array), run)))?,
-        Command::Replay { file, array, plot, run } => {
-            show(Some(Job { input: Input::Replay(file, array), run, plot }))?
+        Command::Replay { input, array, plot, run } => {
+            show(Some(Job { input: Input::Replay(input, array), run, plot }))?
         }
-        Command::Check { file, array, device, expect } => {
-            return check::run(file.as_deref(), &array, device.as_deref(), expect);
+        Command::Check { input, array, device, expect } => {
+            return check::run(&input, &array, device.as_deref(), expect);
         }
+        Command::Features(args) => features::run(&args)?,
         Command::Doctor => doctor::run()?,
         Command::Generate { what } => generate::run(&what)?,
         Command::Devices => devices::run()?,

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{Array, MAX_CHANNELS, Mic};
+use super::presets::closest;
+use super::{Array, Mic, import};
 use crate::error::{Error, Result, refuse};
 use crate::files::read_whole;
-use crate::front::check_rate;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -32,8 +32,21 @@ struct MicTable {
 }
 
 pub(super) fn load(path: &Path) -> Result<Array> {
-    let bytes = read_whole(path, "an array file", 1)?;
-    parse(&String::from_utf8_lossy(&bytes)).map_err(|error| error.about(path.display()))
+    from_bytes(&read_whole(path, "an array file", 1)?).map_err(|error| error.about(path.display()))
+}
+
+/// Any of the formats, as UTF-8 or as the UTF-16 that Windows writes.
+pub(super) fn from_bytes(bytes: &[u8]) -> Result<Array> {
+    let wide = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>())
+    };
+    let text = match bytes {
+        [0xFF, 0xFE, ..] => wide(u16::from_le_bytes),
+        [0xFE, 0xFF, ..] => wide(u16::from_be_bytes),
+        _ => String::from_utf8_lossy(bytes).into_owned(),
+    };
+    let text = text.trim_start_matches('\u{feff}');
+    import::parse(text).unwrap_or_else(|| parse(text))
 }
 
 pub(super) fn parse(text: &str) -> Result<Array> {
@@ -46,19 +59,8 @@ pub(super) fn parse(text: &str) -> Result<Array> {
         };
         mics.push(Mic::new(channel, position_m));
     }
-    let mut array = Array::new(mics)?;
-
-    let last = array.needed_channels() - 1;
-    if let Some(channels) = file.channels.filter(|&channels| channels <= last || channels > MAX_CHANNELS) {
-        refuse!(
-            "`channels` is {channels}, and a microphone is on channel {last}; \
-             channels count from 0, so give {} to {MAX_CHANNELS}",
-            last + 1
-        );
-    }
-    file.sample_rate_hz.map(check_rate).transpose()?;
-    array.name = file.name.unwrap_or(array.name);
-    (array.channels, array.sample_rate_hz, array.device) = (file.channels, file.sample_rate_hz, file.device);
+    let mut array = Array::new(mics)?.with_input(file.channels, file.sample_rate_hz)?;
+    (array.name, array.device) = (file.name.unwrap_or(array.name), file.device);
     if let Some(facing) = file.facing {
         array = array.with_facing(facing)?;
     }
@@ -71,7 +73,17 @@ pub(super) fn parse(text: &str) -> Result<Array> {
 /// The parser's complaint on one line, with the line that it is about.
 fn describe(text: &str, error: &toml::de::Error) -> Error {
     let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
-    Error::Input(format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
+    let (line, message) = (before.matches('\n').count() + 1, error.message());
+    // The message quotes the unknown key, and then the known ones.
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let meant = quoted
+        .next()
+        .filter(|_| message.starts_with("unknown field"))
+        .and_then(|key| Some((key, closest(key, quoted)?)));
+    Error::Input(match meant {
+        Some((key, known)) => format!("line {line}: unknown field `{key}`; did you mean `{known}`?"),
+        None => format!("line {line}: {message}"),
+    })
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 mod export;
 mod file;
 mod frame;
+mod import;
 pub(crate) mod presets;
 
 use std::path::Path;
@@ -10,6 +11,7 @@ use std::path::Path;
 use glam::Vec3;
 
 use crate::error::{Error, Result, refuse};
+use crate::front::check_rate;
 pub(crate) use frame::{Bearing, Frame, Shape, azimuth_gap_deg, unit_vector};
 
 pub(crate) const MAX_MICS: usize = 32;
@@ -98,7 +100,7 @@ impl Array {
         Self::from_toml(presets::find(name)?.file)
     }
 
-    /// The array that an array file describes.
+    /// The array in an array file, an ODAS configuration, Acoular's XML or a table of coordinates.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         file::load(path.as_ref())
     }
@@ -141,6 +143,20 @@ impl Array {
     /// The microphones as they were given, without the rotation.
     pub fn mics(&self) -> &[Mic] {
         &self.mics
+    }
+
+    /// With what its device delivers.
+    fn with_input(self, channels: Option<usize>, sample_rate_hz: Option<u32>) -> Result<Self> {
+        let last = self.needed_channels() - 1;
+        if let Some(channels) = channels.filter(|&channels| channels <= last || channels > MAX_CHANNELS) {
+            refuse!(
+                "`channels` is {channels}, and a microphone is on channel {last}; \
+             channels count from 0, so give {} to {MAX_CHANNELS}",
+                last + 1
+            );
+        }
+        sample_rate_hz.map(check_rate).transpose()?;
+        Ok(Self { channels, sample_rate_hz, ..self })
     }
 
     pub(crate) fn rotation_deg(&self) -> f32 {

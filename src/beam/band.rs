@@ -5,6 +5,8 @@
 //! waves. The estimate of the target is then an MVDR beam, whose nulls are as deep as each other
 //! talker is loud right there, times a Wiener gain, which is the post-filter.
 
+#![allow(clippy::needless_range_loop, reason = "matrices read best with their indices")]
+
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use glam::Vec3;

@@ -10,10 +10,12 @@ mod layers;
 mod memory;
 mod planner;
 mod results;
+mod transform;
 
 pub(crate) use budget::bytes_needed;
 pub(crate) use driver::Gpu;
 pub(crate) use engine::CudaEngine;
+pub(crate) use transform::CudaFilterBank;
 
 #[cfg(test)]
 mod tests {

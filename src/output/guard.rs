@@ -1,9 +1,11 @@
 //! Refuses outputs that have no place, or would destroy an input or each other, before any is touched.
 
+use std::fs::File;
+use std::io::{self, IsTerminal};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result, refuse};
 
 /// What makes two paths the same file, through any link, whether or not it exists yet.
 #[derive(PartialEq)]
@@ -31,7 +33,7 @@ pub(crate) fn check_outputs(
     outputs: &[(&str, &Path)],
     new_folder: Option<&Path>,
 ) -> Result<()> {
-    let standard = Path::new("-");
+    let (standard, stdout) = (Path::new("-"), Path::new("/dev/stdout"));
     let inputs =
         inputs.iter().map(|&path| identify(if path == standard { Path::new("/dev/stdin") } else { path }));
     let inputs: Vec<Identity> = inputs.flatten().collect();
@@ -48,7 +50,11 @@ pub(crate) fn check_outputs(
         if path.is_dir() {
             refuse!("{flag} {} is a folder; name a file", path.display());
         }
-        let identity = if path == standard { Some(Identity::Stdout) } else { identify(path) };
+        let to_stdout = path == standard || path == stdout;
+        if to_stdout && flag != "--log" && io::stdout().is_terminal() {
+            refuse!("{flag} - is binary data, and standard output is a terminal; pipe it on, or name a file");
+        }
+        let identity = if to_stdout { identify(stdout).or(Some(Identity::Stdout)) } else { identify(path) };
         let Some(identity) = identity else { continue };
         if inputs.contains(&identity) {
             refuse!(
@@ -60,6 +66,23 @@ pub(crate) fn check_outputs(
             refuse!("{other} and {flag} both go to {}; give each its own", path.display());
         }
         earlier.push((flag, identity));
+    }
+    Ok(())
+}
+
+/// For outputs that replace what is there: all must open before any does so.
+pub(crate) fn check_writable(outputs: &[(&str, &Path)]) -> Result<()> {
+    for &(_, path) in outputs.iter().filter(|(_, path)| *path != Path::new("-")) {
+        let tried = match File::create_new(path) {
+            Ok(_) => std::fs::remove_file(path),
+            Err(_) if path.is_file() => File::options().write(true).open(path).map(drop),
+            // A pipe or a device, or a file in the folder that is still to be made.
+            Err(error) if matches!(error.kind(), io::ErrorKind::AlreadyExists | io::ErrorKind::NotFound) => {
+                Ok(())
+            }
+            Err(error) => Err(error),
+        };
+        tried.map_err(|error| Error::opening(path, &error))?;
     }
     Ok(())
 }

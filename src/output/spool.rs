@@ -48,6 +48,8 @@ pub(super) struct Spool {
     full: Sender<Vec<u8>>,
     returned: Receiver<Returned>,
     count: fn(&[u8]) -> usize,
+    /// What the writer has, as the sink counts.
+    in_flight: usize,
     lost: u64,
     /// Whether the present loss has been told.
     told: bool,
@@ -66,7 +68,19 @@ impl Spool {
                 .try_for_each(|buffer| written.send(Returned { outcome: sink.write(&buffer), buffer }).ok())
         });
         let (filling, spare) = (Vec::with_capacity(capacity), Some(Vec::with_capacity(capacity)));
-        Self { name, mode, filling, spare, full, returned, count, lost: 0, told: false, failure: None }
+        Self {
+            name,
+            mode,
+            filling,
+            spare,
+            full,
+            returned,
+            count,
+            in_flight: 0,
+            lost: 0,
+            told: false,
+            failure: None,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -99,12 +113,13 @@ impl Spool {
             self.send();
             self.collect(patience);
         }
-        let lost = self.lost + (self.count)(&self.filling) as u64;
+        let lost = self.lost + (self.in_flight + (self.count)(&self.filling)) as u64;
         self.news().map(|news| if news == Some(News::Closed) { 0 } else { lost })
     }
 
     fn send(&mut self) {
         if let Some(spare) = self.spare.take_if(|_| !self.filling.is_empty()) {
+            self.in_flight = (self.count)(&self.filling);
             // The writer lives as long as this end of its channel.
             let _ = self.full.send(std::mem::replace(&mut self.filling, spare));
         }
@@ -129,7 +144,7 @@ impl Spool {
             }
         }
         buffer.clear();
-        self.spare = Some(buffer);
+        (self.spare, self.in_flight) = (Some(buffer), 0);
     }
 
     fn news(&mut self) -> Result<Option<News>> {

@@ -169,7 +169,7 @@ mod tests {
             sink.write(&[7; 1600]).unwrap();
             let mut start = [0; 4];
             File::open(&path).unwrap().read_exact_at(&mut start, 0).unwrap();
-            let recording = Recording::open(&path).unwrap();
+            let recording = Recording::open(&path, None).unwrap();
             assert_eq!((&start, recording.format, recording.len), (magic, format, Some(len)));
         }
     }

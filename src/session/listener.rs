@@ -91,8 +91,9 @@ impl Listener {
     }
 
     /// Ends the sources' files, as when their ids are about to begin anew.
-    pub fn stop_splitting(&mut self, now: Moment, outputs: &mut Outputs) -> Result<()> {
-        self.splitter.take().map_or(Ok(()), |splitter| splitter.finish(now, outputs))
+    /// Returns whether there were any to end.
+    pub fn stop_splitting(&mut self, now: Moment, outputs: &mut Outputs) -> Result<bool> {
+        self.splitter.take().map_or(Ok(false), |splitter| splitter.finish(now, outputs).map(|()| true))
     }
 
     pub fn finish(&mut self, now: Moment, outputs: &mut Outputs) -> Result<()> {
@@ -100,8 +101,10 @@ impl Listener {
             beam.finish(&mut self.audio)?;
             self.deliver(outputs);
         }
-        self.speaker.take().map(Speaker::drain);
-        self.stop_splitting(now, outputs)
+        if let Some(speaker) = self.speaker.take() {
+            speaker.drain();
+        }
+        self.stop_splitting(now, outputs).map(drop)
     }
 
     fn deliver(&mut self, outputs: &mut Outputs) {

@@ -46,6 +46,8 @@ pub(crate) struct Session {
     /// Times that audio was lost.
     pub drops: u64,
     pub device_lost: bool,
+    /// It goes on when the reader of a pipe has gone, since it has files to complete.
+    pub outlasts_pipes: bool,
     /// Each microphone's channel in the input.
     channel_map: Vec<usize>,
     /// Samples per channel since the start, the lost ones too.
@@ -77,6 +79,7 @@ impl Session {
             dead_mics: MicSet::default(),
             drops: 0,
             device_lost: false,
+            outlasts_pipes: false,
             position: 0,
             skipped: 0,
             arrived: Instant::now(),
@@ -95,7 +98,9 @@ impl Session {
     /// Goes on from `position` of the same recording, which is where `feed` begins. Nothing that
     /// was heard before is remembered.
     pub fn restart(&mut self, feed: Feed, position: u64) -> Result<()> {
-        self.listener.stop_splitting(self.now(), &mut self.outputs)?;
+        if self.listener.stop_splitting(self.now(), &mut self.outputs)? {
+            self.outputs.warn("the files of --split end here, since the ids begin anew".into());
+        }
         let (format, old) = (feed.format, &self.locator);
         let mut locator = Locator::new(old.array(), format.rate_hz, format.channels, old.options())?;
         locator.draw_maps();
@@ -142,7 +147,7 @@ impl Session {
         // A card that is gone sends nothing, but a duration still runs out.
         let waited =
             if self.device_lost { self.feed.format.len(self.arrived.elapsed().as_secs_f64()) } else { 0 };
-        Ok(self.outputs.flush(self.now())? && self.position + waited < self.end)
+        Ok((self.outputs.flush(self.now())? || self.outlasts_pipes) && self.position + waited < self.end)
     }
 
     /// Ends the log, and waits for the files to be written.

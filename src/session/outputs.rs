@@ -2,11 +2,12 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 
 use crate::beam::Beamformer;
 use crate::error::Result;
 use crate::locate::Source;
-use crate::output::{Event, Log, Mode, Moment, News, Rotation, WavWriter};
+use crate::output::{Event, Log, Mode, Moment, News, OdasSender, Rotation, WavWriter};
 use crate::stream::{Encoding, Format};
 
 const MONO: Format = Format { rate_hz: Beamformer::RATE_HZ, channels: 1, encoding: Encoding::S16 };
@@ -47,14 +48,26 @@ pub(crate) struct Outputs {
     format: Format,
     start: Event,
     log: Option<Log>,
+    odas: Option<OdasSender>,
     audio: Vec<AudioFile>,
+    /// Files that have been retired, each with the thread that returns the seconds it lost.
+    closing: Vec<(String, JoinHandle<Result<f64>>)>,
     /// For the owner to take after each step.
     pub notices: Vec<Notice>,
 }
 
 impl Outputs {
     pub fn new(mode: Mode, format: Format, start: Event) -> Self {
-        Self { mode, format, start, log: None, audio: Vec::new(), notices: Vec::new() }
+        Self {
+            mode,
+            format,
+            start,
+            log: None,
+            odas: None,
+            audio: Vec::new(),
+            closing: Vec::new(),
+            notices: Vec::new(),
+        }
     }
 
     pub fn is_live(&self) -> bool {
@@ -74,6 +87,10 @@ impl Outputs {
         Ok(())
     }
 
+    pub fn start_odas(&mut self, address: &str) {
+        self.odas = Some(OdasSender::start(address.to_owned(), self.mode));
+    }
+
     /// Marks in the log that the time and the ids begin anew.
     pub fn restart(&mut self, now: Moment, start: Event) {
         self.log_only(now, &start);
@@ -85,7 +102,7 @@ impl Outputs {
         let format = if role == AudioRole::Recording { self.format } else { MONO };
         let bare = role == AudioRole::Beam && wanted == Path::new("-");
         let writer = WavWriter::create(wanted, self.mode, format, bare)?;
-        self.retire(role, now)?;
+        self.retire(role);
         let path = writer.name().to_owned();
         self.audio.push(AudioFile { role, wanted: wanted.to_owned(), writer });
         self.event(
@@ -144,6 +161,7 @@ impl Outputs {
 
     pub fn estimate(&mut self, moment: Moment, sources: &[Source]) {
         self.log.iter_mut().for_each(|log| log.estimate(moment, sources));
+        self.odas.iter_mut().for_each(|odas| odas.send(sources));
     }
 
     pub fn event(&mut self, moment: Moment, event: Event) {
@@ -161,6 +179,7 @@ impl Outputs {
 
     /// Sends everything on its way. Returns false if the reader of a pipe has gone.
     pub fn flush(&mut self, now: Moment) -> Result<bool> {
+        self.collect_closed(now, false)?;
         let mut open = true;
         for index in 0..self.audio.len() {
             let writer = &mut self.audio[index].writer;
@@ -192,24 +211,25 @@ impl Outputs {
         true
     }
 
-    /// Ends a file in the middle of the run.
-    pub fn retire(&mut self, role: AudioRole, now: Moment) -> Result<()> {
-        let Some(place) = self.audio.iter().position(|file| file.role == role) else { return Ok(()) };
+    /// Ends a file.
+    pub fn retire(&mut self, role: AudioRole) {
+        let Some(place) = self.audio.iter().position(|file| file.role == role) else { return };
         let writer = self.audio.remove(place).writer;
-        if self.is_live() {
-            // Its last bytes may have to wait for the disk, and the sound must not.
-            std::thread::spawn(move || writer.finish());
-            return Ok(());
-        }
-        self.finish_audio(writer, now)
+        // Its last bytes may have to wait for the disk, and the sound must not.
+        self.closing.push((writer.name().to_owned(), std::thread::spawn(move || writer.finish())));
     }
 
-    fn finish_audio(&mut self, writer: WavWriter, now: Moment) -> Result<()> {
-        let (path, lost_s) = (writer.name().to_owned(), writer.finish()?);
-        if lost_s > 0.0 {
-            self.event(now, Event::RecordingLost { path, lost_s });
+    /// Tells of what the retired files lost: those that are closed, or with `wait` all.
+    fn collect_closed(&mut self, now: Moment, wait: bool) -> Result<()> {
+        let mut outcome = Ok(());
+        while let Some(place) = self.closing.iter().position(|(_, thread)| wait || thread.is_finished()) {
+            let (path, thread) = self.closing.remove(place);
+            match thread.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload)) {
+                Ok(lost_s) if lost_s > 0.0 => self.event(now, Event::RecordingLost { path, lost_s }),
+                other => outcome = outcome.and(other.map(drop)),
+            }
         }
-        Ok(())
+        outcome
     }
 
     pub fn finish_log(&mut self, now: Moment) -> Result<()> {
@@ -224,10 +244,13 @@ impl Outputs {
 
     /// Finishes every file, even after one has failed.
     pub fn finish(&mut self, now: Moment) -> Result<()> {
-        let outcomes: Vec<_> = std::mem::take(&mut self.audio)
-            .into_iter()
-            .map(|file| self.finish_audio(file.writer, now))
-            .collect();
-        self.finish_log(now).and(outcomes.into_iter().collect())
+        if let Some(odas) = self.odas.take() {
+            odas.finish();
+        }
+        while let Some(file) = self.audio.last() {
+            self.retire(file.role);
+        }
+        let closed = self.collect_closed(now, true);
+        self.finish_log(now).and(closed)
     }
 }

@@ -121,7 +121,7 @@ impl Splitter {
         for voice in
             self.voices.extract_if(.., |voice| now.time_s - voice.end_s() > f64::from(MEMORY_S) + 1.0)
         {
-            outputs.retire(AudioRole::Source(voice.id), now)?;
+            outputs.retire(AudioRole::Source(voice.id));
         }
         Ok(())
     }

@@ -83,7 +83,7 @@ fn find(name: &str) -> Result<cpal::Device> {
 
 fn start(device: &cpal::Device) -> Result<Playing> {
     let failure = |error: cpal::Error| {
-        Error::System(format!("cannot play through {device}: {error}; `aplay -L` lists other outputs"))
+        Error::System(format!("cannot play through {device} (`aplay -L` lists other outputs): {error}"))
     };
     let usable = device
         .supported_output_configs()

@@ -6,6 +6,8 @@ mod check;
 mod commands;
 mod devices;
 mod engines;
+mod exports;
+mod formats;
 mod jetson;
 mod live;
 mod locator;

@@ -67,6 +67,8 @@ fn wrong_input_is_refused_before_the_log_is_touched() {
         ("in.wav --array missing.toml", "cannot open missing.toml"),
         ("in.wav --array respeaker-usb-v2 --beam missing/out.wav", "there is no folder missing"),
         ("in.wav --array respeaker-usb-v2 --plot .", "is a folder"),
+        (&format!("in.wav --array respeaker-usb-v2 --beam {}", "long".repeat(99)), "cannot open"),
+        ("in.wav --array respeaker-usb-v2 --split new --beam new/source-1.wav", "--split uses"),
         ("in.wav --array matrix-voice", "has 6 channels"),
         ("in.wav --array respeaker-usb-v2 --model in.wav", "not a safetensors file"),
         ("in.wav --array respeaker-usb-v2 --threshold 7", "the threshold is 7"),
@@ -109,6 +111,18 @@ fn a_closed_pipe_ends_the_run_quietly_and_a_full_disk_does_not() {
     drop(reader);
     let run = Run::from(sandbox.command(&format!("{REPLAY} --log -")).stdout(writer).output().unwrap());
     assert!(run.status == 0 && !run.stderr.contains("error"), "{}", run.stderr);
+
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert!(
+        sandbox
+            .command(&format!("{REPLAY} --log - --beam out.wav"))
+            .stdout(writer)
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert_eq!(sandbox.read("out.wav").len(), 80 + 2 * 32_000);
 
     let run = sandbox.run(&format!("{REPLAY} --log /dev/full"));
     assert!(run.status == 1 && run.stderr.contains("No space left"), "{}", run.stderr);

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use eframe::egui::{Button, ComboBox, ScrollArea, TextEdit, Ui};
 
-use crate::app::args::{ArrayArgs, LiveArgs};
+use crate::app::args::{ArrayArgs, FileArgs, LiveArgs};
 use crate::app::job::Input;
 use crate::array::presets;
 use crate::sound::{self, Kind};
 
-const ARRAY_ENDINGS: [&str; 1] = ["toml"];
+const ARRAY_ENDINGS: [&str; 5] = ["toml", "cfg", "xml", "csv", "txt"];
 const AUDIO_ENDINGS: [&str; 2] = ["wav", "flac"];
 
 pub(super) struct Chooser {
@@ -35,7 +35,7 @@ impl Chooser {
             self.array.array = path;
             return None;
         }
-        Some(Input::Replay(path, self.array.clone()))
+        Some(Input::Replay(FileArgs::of(path), self.array.clone()))
     }
 
     /// Returns the input that was chosen, and whether to go back to the run.

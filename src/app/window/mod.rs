@@ -52,7 +52,7 @@ pub(super) fn run(job: Option<&Job>) -> Outcome {
     let usual_hook = Cell::new(Some(usual_hook));
     let create = |context: &eframe::CreationContext| {
         opened.set(true);
-        usual_hook.take().map(panic::set_hook);
+        usual_hook.take().into_iter().for_each(panic::set_hook);
         let waker = context.egui_ctx.clone();
         signals::listen_and_then(move || waker.request_repaint())?;
         Ok(Box::new(Window { app: App::new(&context.egui_ctx, job.cloned()), verdict: &verdict })
@@ -60,7 +60,7 @@ pub(super) fn run(job: Option<&Job>) -> Outcome {
     };
     let shown =
         panic::catch_unwind(AssertUnwindSafe(|| eframe::run_native("pinna", options, Box::new(create))));
-    usual_hook.take().map(panic::set_hook);
+    usual_hook.take().into_iter().for_each(panic::set_hook);
     match shown {
         Err(payload) if opened.get() => panic::resume_unwind(payload),
         Ok(_) if opened.get() => Outcome::Closed(verdict.replace(Ok(()))),

@@ -170,7 +170,10 @@ impl Run<'_> {
             Request::Record(Some(path)) => {
                 self.session.outputs.start_audio(AudioRole::Recording, &path, now, now.time_s)
             }
-            Request::Record(None) => self.session.outputs.retire(AudioRole::Recording, now),
+            Request::Record(None) => {
+                self.session.outputs.retire(AudioRole::Recording);
+                Ok(())
+            }
             Request::Log(Some(path)) => self.session.outputs.start_log(&path, None, now),
             Request::Listen(on) => {
                 let output = on.then(|| self.job.run.beam.play.as_deref().unwrap_or("default"));

@@ -10,7 +10,7 @@ use egui_kittest::Harness;
 use egui_kittest::kittest::{NodeT, Queryable};
 
 use super::app::App;
-use crate::app::args::{ArrayArgs, RunArgs};
+use crate::app::args::{ArrayArgs, FileArgs, RunArgs};
 use crate::app::job::{Input, Job};
 use crate::input::Recording;
 use crate::{Backend, Estimator, Steer};
@@ -31,7 +31,7 @@ impl Window {
 
     fn replaying(array: &str) -> Self {
         Self::open(Some(Input::Replay(
-            SCENE.into(),
+            FileArgs::of(SCENE.into()),
             ArrayArgs { array: array.into(), rotate: None, speed_of_sound: None },
         )))
     }
@@ -185,7 +185,7 @@ fn recording_and_logging_start_and_stop_without_overwriting() {
     assert!(
         read("pinna-1.wav") == "kept" && read("pinna-1.jsonl").lines().last().unwrap().contains("\"end\"")
     );
-    assert!(Recording::open(&folder.path().join("pinna-2.wav")).unwrap().len > Some(4000));
+    assert!(Recording::open(&folder.path().join("pinna-2.wav"), None).unwrap().len > Some(4000));
 }
 
 #[test]

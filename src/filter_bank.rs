@@ -1,0 +1,177 @@
+//! GCC-PHAT on filter banks on its own, for users' own networks.
+
+use std::ops::RangeInclusive;
+
+use num_complex::Complex32;
+
+use crate::cpu::CpuFilterBank;
+use crate::cuda::{CudaFilterBank, Gpu};
+use crate::error::{Result, refuse};
+use crate::gcc::{Banks, GccPlan};
+use crate::locate::Backend;
+
+const MAX_FFT: usize = 65_536;
+const MAX_BANKS: usize = 512;
+/// Bins times lags: 256 MB of phasors.
+const MAX_PHASORS: usize = 64 << 20;
+const MAX_LAGS: usize = 16_385;
+
+/// Settings for a [`FilterBank`]. Start from the default and change fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FilterBankOptions {
+    /// The size N of the FFT that the spectra come from: 4096 by default, and at most 65,536.
+    pub fft: usize,
+    /// The lags are the multiples of `lag_step` from minus this to this, in samples: 60 by default.
+    pub max_lag: f64,
+    /// In samples; it may be a fraction. 1 by default.
+    pub lag_step: f64,
+    /// 0 by default, since any other value makes the result depend on the gain.
+    pub eps: f32,
+    /// Where it runs.
+    pub backend: Backend,
+}
+
+impl Default for FilterBankOptions {
+    fn default() -> Self {
+        Self { fft: 4096, max_lag: 60.0, lag_step: 1.0, eps: 0.0, backend: Backend::Auto }
+    }
+}
+
+impl FilterBankOptions {
+    /// The largest lag in steps, if all is within the limits.
+    fn reach(&self, banks: usize) -> Result<usize> {
+        let Self { fft, max_lag, lag_step, eps, .. } = *self;
+        if !(2..=MAX_FFT).contains(&fft) || !(1..=MAX_BANKS).contains(&banks) {
+            refuse!(
+                "there are {banks} banks of a {fft}-point FFT; the limits are 1 to {MAX_BANKS} banks and 2 to {MAX_FFT} points"
+            );
+        }
+        if !(lag_step > 0.0 && lag_step.is_finite() && (0.0..=fft as f64 / 2.0).contains(&max_lag)) {
+            refuse!(
+                "the lags go up to {max_lag} in steps of {lag_step}; give a step above 0, and at most half the FFT"
+            );
+        }
+        if !(eps >= 0.0 && eps.is_finite()) {
+            refuse!("eps is {eps}; give 0 or more");
+        }
+        let (reach, most) = ((max_lag / lag_step + 1e-6) as usize, MAX_LAGS.min(MAX_PHASORS / (fft / 2 + 1)));
+        if reach > most / 2 {
+            refuse!("that is more than the {most} lags that a {fft}-point FFT can have; give a longer step");
+        }
+        Ok(reach)
+    }
+}
+
+enum Twin {
+    Cpu(Box<CpuFilterBank>),
+    Cuda(Box<CudaFilterBank>),
+}
+
+/// The transform of He, Motlicek and Odobez (ICRA 2018). For a pair's cross-power spectrum
+/// `C[k] = X_i[k] · conj(X_j[k])` and each bank's weights `H_b`:
+///
+/// ```text
+/// g[b, τ] = Σ_k H_b[k] · Re(C[k] / (|C[k]| + eps) · exp(−2πi·k·τ/N))
+/// ```
+///
+/// A bin in which `C` is 0 adds nothing. The peak is at a positive τ when channel j hears the sound later.
+///
+/// ```
+/// use pinna::{FilterBank, FilterBankOptions};
+///
+/// let mut options = FilterBankOptions::default();
+/// (options.fft, options.max_lag) = (64, 4.0);
+/// let distinct_bins = FilterBank::with_weights(&[[1.0 / 33.0; 33]], &options)?;
+/// let full_spectrum = FilterBank::with_weights(&[[1.0 / 64.0; 64]], &options)?;
+///
+/// // Channel j is three samples late.
+/// let phase = |bin: usize| std::f32::consts::TAU * bin as f32 * 3.0 / 64.0;
+/// let cross: Vec<[f32; 2]> = (0..33).map(|bin| [phase(bin).cos(), phase(bin).sin()]).collect();
+/// for mut bank in [distinct_bins, full_spectrum] {
+///     let mut correlation = Vec::new();
+///     bank.apply(&cross, &mut correlation)?;
+///     assert!(correlation.len() == 9 && (correlation[4 + 3] - 1.0).abs() < 1e-5);
+/// }
+/// # Ok::<(), pinna::Error>(())
+/// ```
+pub struct FilterBank {
+    plan: GccPlan,
+    twin: Twin,
+}
+
+impl FilterBank {
+    /// With up to 512 triangles over `band_hz`, evenly spaced and linear in mel = ln(1 + f/700),
+    /// each summing to 1. A bank that holds no bin is an error.
+    pub fn mel(
+        rate_hz: u32,
+        banks: usize,
+        band_hz: RangeInclusive<f32>,
+        options: &FilterBankOptions,
+    ) -> Result<Self> {
+        let reach = options.reach(banks)?;
+        Self::new(Banks::mel(options.fft, rate_hz, banks, *band_hz.start(), *band_hz.end())?, reach, options)
+    }
+
+    /// With a row of weights for each bank, over the N/2 + 1 distinct bins or over all N. The upper
+    /// half of a full row is the negative frequencies of a real signal.
+    pub fn with_weights(weights: &[impl AsRef<[f32]>], options: &FilterBankOptions) -> Result<Self> {
+        let (reach, fft) = (options.reach(weights.len())?, options.fft);
+        let (bins, rows) = (fft / 2 + 1, || weights.iter().map(AsRef::as_ref));
+        if let Some(bank) = rows()
+            .position(|row| ![bins, fft].contains(&row.len()) || !row.iter().all(|weight| weight.is_finite()))
+        {
+            refuse!("bank {bank} needs {bins} or {fft} finite weights");
+        }
+        let folded = |row: &[f32]| -> Vec<f32> {
+            (0..bins)
+                .map(|bin| row[bin] + row.get(fft - bin).filter(|_| fft - bin >= bins).unwrap_or(&0.0))
+                .collect()
+        };
+        Self::new(Banks::from_rows(bins, rows().map(folded)), reach, options)
+    }
+
+    fn new(banks: Banks, reach: usize, options: &FilterBankOptions) -> Result<Self> {
+        let plan = GccPlan::new(options.fft, banks, options.lag_step, options.eps, [reach].into_iter());
+        let twin = match (options.backend != Backend::Cpu).then(|| CudaFilterBank::new(Gpu::open()?, &plan)) {
+            Some(Ok(cuda)) => Twin::Cuda(Box::new(cuda)),
+            Some(Err(error)) if options.backend == Backend::Cuda => return Err(error),
+            _ => Twin::Cpu(Box::new(CpuFilterBank::new(&plan))),
+        };
+        Ok(Self { plan, twin })
+    }
+
+    /// How many lags each bank has. The middle one is 0.
+    pub fn lags(&self) -> usize {
+        self.plan.pairs[0].lags()
+    }
+
+    /// Where it runs: never [`Backend::Auto`].
+    pub fn backend(&self) -> Backend {
+        if matches!(self.twin, Twin::Cuda(_)) { Backend::Cuda } else { Backend::Cpu }
+    }
+
+    /// Takes any number of cross-power spectra, each N/2 + 1 bins of a real and an imaginary part,
+    /// and appends their correlations to `out` as `[spectrum][bank][lag]`.
+    pub fn apply(&mut self, cross: &[[f32; 2]], out: &mut Vec<f32>) -> Result<()> {
+        let (bins, lags, len) = (self.plan.bins(), self.lags(), self.plan.frame_len);
+        if !cross.len().is_multiple_of(bins) {
+            refuse!("{} bins do not divide into spectra of {bins}", cross.len());
+        }
+        let cross: &[Complex32] = bytemuck::cast_slice(cross);
+        let cpu = match &mut self.twin {
+            Twin::Cuda(cuda) => return cuda.apply(cross, out),
+            Twin::Cpu(cpu) => cpu,
+        };
+        for three in cross.chunks(3 * bins) {
+            let (rows, first) = (three.len() / bins, out.len());
+            out.resize(first + 3 * len, 0.0);
+            let spectra = [0, 1, 2].map(|row| &three[row.min(rows - 1) * bins..][..bins]);
+            cpu.correlate(spectra, lags / 2, |row, bank, lag, value| {
+                out[first + row * len + bank * lags + lag] = value
+            });
+            out.truncate(first + rows * len);
+        }
+        Ok(())
+    }
+}
