@@ -121,7 +121,7 @@ pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup, settings: &m
         badge(&painter, tip, source.id);
     }
     if let Some(angle_deg) = beam_angle_deg(snapshot, settings.steer, vertical) {
-        let arc = (-6..=6).map(|step| dial.at((angle_deg + 3.0 * step as f32).to_radians(), 1.03));
+        let arc = (-6..=6).map(|step| dial.at((angle_deg + 3.0 * step as f32).to_radians(), 1.0));
         painter.line(arc.collect(), BEAM);
     }
     if let Some(at) = response.interact_pointer_pos().filter(|&at| area.contains(at)) {
@@ -195,7 +195,7 @@ fn source_list(painter: &Painter, list: Rect, sources: &[Source]) {
         let angle = format!("{}°", source.main_angle_deg().round() as i32 % 360);
         painter.text(corner + vec2(23.0, 0.0), Align2::LEFT_TOP, angle, FontId::proportional(16.0), BRIGHT);
         let kind = if source.speech > 0.5 { "talker" } else { "other" };
-        label(painter, corner + vec2(LIST_WIDTH + 4.0, 4.0), Align2::RIGHT_TOP, kind);
+        label(painter, corner + vec2(LIST_WIDTH - 1.0, 4.0), Align2::RIGHT_TOP, kind);
         let height = source.azimuth_deg.and(source.elevation_deg).map_or(String::new(), |degrees| {
             format!("{:.0}° {}, ", degrees.abs(), if degrees < -0.5 { "down" } else { "up" })
         });

@@ -13,7 +13,9 @@ pub(super) fn parse(text: &str) -> Option<Result<Array>> {
         Some(acoular(text))
     } else if odas::is_odas(text) {
         Some(odas::parse(text))
-    } else if has_line(&|line| line.starts_with("[[") || !line.starts_with('#') && line.contains('=')) {
+    } else if has_line(&|line| {
+        line.starts_with("[[") || !line.starts_with('#') && !line.starts_with("sep=") && line.contains('=')
+    }) {
         None
     } else {
         Some(table::parse(text))
@@ -61,7 +63,7 @@ mod tests {
          <pos x='0' y='-0.032' z='0'/><!-- <pos/> --><pos x='0.032' y='0' z='1e-2'/></MicArray>",
         "-0.032 0 0\n0  -0.032 0\n\n0.032 0 0.01",
         "\u{feff}My array\r\nx,y,z\r\n-0.032,0,0\r\n0,\u{2212}0.032,0\r\n\"0.032\",0,0.01,\r\n,,\r\n",
-        "Array 2;;;\nMic;X;Y;Z\n1;-0,032;0;0\n2;0;-0,032;0\n3;0,032;0;0,01\n",
+        "sep=;\nArray 2;;;\nMic;X;Y;Z\n1;-0,032;0;0\n2;0;-0,032;0\n3;0,032;0;0,01\n",
         "z (mm)\ty (mm)\tx (mm)\n0\t0\t-32\n0\t-32\t0\n10\t0\t32",
         "# by hand\nleft, -0.032, 0, 0\nfront, 0, -0.032, 0  # low\nright, 0.032, 0, 0.01",
         "\u{feff}[[mic]]\r\nposition_m = [-0.032, 0, 0]\r\n[[mic]]\r\nposition_m = [0, -0.032, 0]\r\n[[mic]]\r\nposition_m = [0.032, 0, 0.01]",
@@ -103,6 +105,7 @@ mod tests {
     fn what_is_ambiguous_or_broken_is_refused_with_the_place() {
         let message = |text: &str| from_bytes(text.as_bytes()).unwrap_err().to_string();
         assert!(message("0 0 0\n0.1 O 0\n0.2 0 0").starts_with("line 2"));
+        assert!(message("mic,x,y,z\n1,#DIV/0!,0,0\n2,0.1,0,0\n3,0.2,0,0").starts_with("line 2"));
         assert!(message("0,0,0\n0,1,0,0,0").starts_with("line 2"));
         assert!(message("3 0 0 0\n1 0.1 0 0").contains("channel x y z"));
         assert!(message(&ODAS.replace("(2, 3, 5)", "(2, 3)")).contains("2 channels for 3"));

@@ -44,13 +44,7 @@ pub(super) fn parse(text: &str) -> Result<Array> {
 
 /// Where semicolons or tabs part the cells, a comma is a decimal one.
 fn cells(row: &str) -> Vec<String> {
-    let row = row
-        .split('#')
-        .next()
-        .unwrap_or_default()
-        .replace('\u{2212}', "-")
-        .replace(" (", "(")
-        .replace(" [", "[");
+    let row = without_comment(row).replace('\u{2212}', "-").replace(" (", "(").replace(" [", "[");
     let spaced_decimals = row.split_whitespace().count() > 1
         && !row.contains('.')
         && !row.contains(", ")
@@ -66,6 +60,11 @@ fn cells(row: &str) -> Vec<String> {
     let mut cells: Vec<String> = cells.collect();
     while cells.pop_if(|cell| cell.is_empty()).is_some() {}
     cells
+}
+
+/// A spreadsheet's `#N/A` is no comment: its row must be refused, not lost.
+fn without_comment(row: &str) -> &str {
+    if row.trim_start().starts_with('#') { "" } else { row.split_once(" # ").map_or(row, |(row, _)| row) }
 }
 
 fn number(cell: &str) -> Option<f64> {
