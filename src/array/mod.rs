@@ -11,7 +11,6 @@ use std::path::Path;
 use glam::Vec3;
 
 use crate::error::{Error, Result, refuse};
-use crate::front::check_rate;
 pub(crate) use frame::{Bearing, Frame, Shape, azimuth_gap_deg, unit_vector};
 
 pub(crate) const MAX_MICS: usize = 32;
@@ -217,6 +216,13 @@ impl Array {
             _ => Ok(stated),
         }
     }
+}
+
+pub(crate) fn check_rate(rate_hz: u32) -> Result<()> {
+    if !(8000..=192_000).contains(&rate_hz) {
+        refuse!("the sample rate is {rate_hz} Hz; it must be from 8000 to 192000 Hz");
+    }
+    Ok(())
 }
 
 /// "1 channel", "2 channels".

@@ -8,7 +8,7 @@ use arrayvec::ArrayVec;
 use num_complex::Complex32;
 
 use crate::array::{MAX_MICS, MicSet};
-use crate::error::{Result, refuse};
+use crate::error::Result;
 use crate::model::{BINS, FFT, FRAME_STEP, RATE_HZ};
 pub(crate) use health::Health;
 pub(crate) use resample::Resampler;
@@ -16,13 +16,6 @@ pub(crate) use transform::Transform;
 
 /// A frame that varies by less than this part of its level is a constant with rounding noise.
 const FLAT: f32 = 1e-5;
-
-pub(crate) fn check_rate(rate_hz: u32) -> Result<()> {
-    if !(8000..=192_000).contains(&rate_hz) {
-        refuse!("the sample rate is {rate_hz} Hz; it must be from 8000 to 192000 Hz");
-    }
-    Ok(())
-}
 
 pub(crate) struct FrontEnd {
     resampler: Resampler,

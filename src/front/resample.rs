@@ -5,7 +5,7 @@ use rubato::{
     Async, FixedAsync, Resampler as _, SincInterpolationParameters, SincInterpolationType, WindowFunction,
 };
 
-use super::check_rate;
+use crate::array::check_rate;
 use crate::error::{Error, Result, refuse};
 use crate::model::RATE_HZ;
 

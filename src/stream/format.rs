@@ -1,8 +1,7 @@
 //! How audio lies in bytes: interleaved, little-endian samples.
 
-use crate::array::MAX_CHANNELS;
+use crate::array::{MAX_CHANNELS, check_rate};
 use crate::error::{Result, refuse};
-use crate::front::check_rate;
 
 /// Fewer valid bits are aligned to the top, so 24-in-32 is `S32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
