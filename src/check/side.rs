@@ -1,10 +1,8 @@
 //! Compares where the sound is heard with where it is known to be, which alone shows a turn or a mirror.
 
-use glam::Vec3;
-
 use super::arrivals::Arrival;
 use super::geometry::{Geometry, moved_share};
-use crate::array::{Array, Shape, unit_vector};
+use crate::array::{Array, Shape, azimuth_gap_deg, unit_vector};
 use crate::error::{Result, refuse};
 
 /// A person places themselves about this well; it is under half a step of an eight-microphone ring.
@@ -39,7 +37,7 @@ pub(super) fn check_expectation(array: &Array, expect_deg: f32) -> Result<()> {
     if !expect_deg.is_finite() {
         refuse!("the expected azimuth is {expect_deg}; give a number of degrees");
     }
-    if array.frame().bearing(Vec3::X).azimuth_deg.is_none() {
+    if array.frame().is_vertical_line() {
         refuse!("a vertical line of microphones hears no azimuth; leave out --expect");
     }
     Ok(())
@@ -68,10 +66,10 @@ impl Compass<'_> {
         let folded_deg = expected.azimuth_deg.unwrap_or(expect_deg);
         let votes = self.votes(order);
         if support(&votes, folded_deg) >= PRESENT * support(&votes, heard_deg) {
-            return Side::Expected { behind: gap_deg(folded_deg, expect_deg).abs() > TOLERANCE_DEG };
+            return Side::Expected { behind: azimuth_gap_deg(folded_deg, expect_deg) > TOLERANCE_DEG };
         }
         let explains = |image: Vec<usize>| {
-            let error_deg = gap_deg(self.heard_deg(&image)?, folded_deg).abs();
+            let error_deg = azimuth_gap_deg(self.heard_deg(&image)?, folded_deg);
             (error_deg <= IMAGE_TOLERANCE_DEG).then(|| (error_deg + MOVING_DEG * moved_share(&image), image))
         };
         let images = self.geometry.images(order).into_iter().filter_map(explains);
