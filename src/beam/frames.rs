@@ -6,7 +6,7 @@ use std::sync::Arc;
 use num_complex::Complex32;
 use realfft::{ComplexToReal, RealFftPlanner};
 
-use crate::front::Transform;
+use crate::front::{Transform, slide};
 
 /// 64 ms. Longer frames hold more of a room's echo, and this is the longest that the delay allows.
 pub(super) const FRAME: usize = 1024;
@@ -31,8 +31,7 @@ impl Analysis {
     /// Takes `STEP` new samples of each microphone.
     pub fn advance(&mut self, step: &[Vec<f32>]) {
         for ((recent, new), spectrum) in self.recent.iter_mut().zip(step).zip(&mut self.spectra) {
-            recent.copy_within(STEP.., 0);
-            recent[FRAME - STEP..].copy_from_slice(new);
+            slide(recent, new);
             self.transform.run(recent, spectrum);
         }
     }

@@ -8,7 +8,7 @@ use super::arrivals::Correlator;
 use super::geometry::{diffuse_coherence, positions_in_samples};
 use crate::array::{Array, pairs};
 use crate::error::Result;
-use crate::front::{Resampler, Transform};
+use crate::front::{Resampler, Transform, slide};
 use crate::model::{BINS, FFT, FRAME_STEP, RATE_HZ};
 
 /// A quarter of a second: about a syllable, so mostly one talker in one place.
@@ -126,8 +126,7 @@ impl Collector {
     pub fn push(&mut self, mut samples: &[f32]) -> Result<()> {
         while let Some(step) = self.resampler.advance(&mut samples)? {
             for (recent, new) in self.recent.iter_mut().zip(step) {
-                recent.copy_within(FRAME_STEP.., 0);
-                recent[FFT - FRAME_STEP..].copy_from_slice(new);
+                slide(recent, new);
             }
             self.steps += 1;
             if self.steps >= (FFT / FRAME_STEP) as u64 {

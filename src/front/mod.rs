@@ -50,8 +50,7 @@ impl FrontEnd {
     pub fn advance(&mut self, samples: &mut &[f32]) -> Result<bool> {
         while let Some(step) = self.resampler.advance(samples)? {
             for (recent, new) in self.recent.iter_mut().zip(step) {
-                recent.copy_within(FRAME_STEP.., 0);
-                recent[FFT - FRAME_STEP..].copy_from_slice(new);
+                slide(recent, new);
             }
             self.missing = self.missing.saturating_sub(FRAME_STEP);
             if self.missing == 0 {
@@ -93,6 +92,13 @@ impl FrontEnd {
     pub fn time_s(&self) -> f64 {
         self.resampler.time_s()
     }
+}
+
+/// Drops the oldest samples of `frame` to make room for `new` at its end.
+pub(crate) fn slide(frame: &mut [f32], new: &[f32]) {
+    let kept = frame.len() - new.len();
+    frame.copy_within(new.len().., 0);
+    frame[kept..].copy_from_slice(new);
 }
 
 #[cfg(test)]
