@@ -13,6 +13,7 @@ mod live;
 mod locator;
 mod pictures;
 mod program;
+mod released;
 mod replay;
 mod rig;
 mod scene;
