@@ -17,7 +17,6 @@ test:
 test-gpu:
 	@$(PACKAGES) build
 	cargo test --locked -- --ignored gpu_
-	PINNA_AS_NANO=1 cargo test --locked -- --ignored gpu_
 
 # Assembles the kernels for every Jetson, and plans their launches. It needs no GPU.
 test-ptx: $(TOOLS)/python/ready
@@ -30,12 +29,12 @@ deb:
 # The tests of the signal processing, through NEON under qemu.
 test-aarch64:
 	assets/packaging/aarch64 cargo test --release --locked --no-default-features --lib --test pinna -- \
-		cpu:: front:: locate:: locator:: beam:: --skip file --skip play_
+		cpu:: dsp:: ingest:: track:: locator:: beam:: --skip file --skip play_
 
 lint: $(TOOLS)/python/ready
 	@$(PACKAGES) build
 	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --all-targets --features bench -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib
 	$(TOOLS)/python/bin/ruff check

@@ -1,4 +1,4 @@
-//! The filter-bank kernel beside its peers, and the time of a hop: `cargo bench --bench gpu`.
+//! The filter-bank kernel beside its peers, and the time of a hop: `cargo bench --features bench --bench gpu`.
 //!
 //! Every result is checked before it is timed. The peers need `python3` with PyTorch and CuPy.
 #![allow(dead_code, clippy::unwrap_used)]
@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use num_complex::{Complex32, Complex64};
-use pinna::__bench::{FilterBankKernel, Hop, Processor};
+use pinna::__bench::{FilterBankKernel, Processor, Stages};
 use scene::{Scene, ring};
 
 const BINS: usize = 2049;
@@ -104,8 +104,10 @@ fn peers_us() -> Vec<f64> {
 
 fn hop_times(mics: usize, processor: Processor, paced: bool) -> pinna::Result<Vec<Duration>> {
     let array = ring(mics, 0.05);
-    let hop =
-        Hop::new(&array, &Scene::around(&array, 0.064).talker(40.0, 10.0, 0.0..1.0).diffuse_noise().samples)?;
+    let hop = Stages::new(
+        &array,
+        &Scene::around(&array, 0.064).talker(40.0, 10.0, 0.0..1.0).diffuse_noise().samples,
+    )?;
     let (mut gpu, mut cpu) = (hop.engine(processor)?, hop.engine(Processor::Cpu)?);
     let (mut map, mut wanted) = (Vec::new(), Vec::new());
     for _ in 0..10 {

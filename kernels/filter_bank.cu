@@ -2,47 +2,50 @@
 
 #include "common.cuh"
 
+struct CrossPower {
+    Span<const float2> spectra;       // [frame][mic][bin]
+    Span<const float> host_sounding;  // [frame]
+    Span<const uint2> pair_mics;      // [pair]: i, j
+    unsigned mics;
+    Span<float2> cross;
+    Span<float> powers;               // [frame][bin]
+    Span<float> sounding;
+};
+
 // cross[frame][pair][bin] = spectra[frame][i][bin] * conj(spectra[frame][j][bin]), and each bin's
 // power over all microphones. Its input is the host's memory, so it reads each value once, and
 // passes `sounding` on.
 //
 // A block owns 32 bins (x) of one frame (y). A lane owns a bin, and the warps share out the pairs.
-KERNEL(256) cross_power(Alarm alarm,
-                        Span<const float2> spectra,      // [frame][mic][bin]
-                        Span<const float> host_sounding, // [frame]
-                        Span<const uint2> pair_mics,     // [pair]: i, j
-                        unsigned mics,
-                        Span<float2> cross,
-                        Span<float> powers,              // [frame][bin]
-                        Span<float> sounding) {
+KERNEL(256) cross_power(Alarm alarm, CrossPower job) {
     __shared__ float2 own[MAX_MICS][WARP];
     __shared__ uint2 mics_of[MAX_PAIRS];
     Guard guard(alarm);
     const unsigned lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, warps = blockDim.x / WARP;
     const unsigned bin = blockIdx.x * WARP + lane, frame = blockIdx.y;
     const bool passes_on = bin == BINS && warp == 0;
-    const float heard = passes_on ? guard.read(host_sounding, frame) : 0.0f;
-    for (unsigned mic = warp; mic < min(mics, MAX_MICS) && bin < BINS; mic += warps) {
-        own[mic][lane] = guard.read(spectra, (frame * mics + mic) * BINS + bin);
+    const float heard = passes_on ? guard.read(job.host_sounding, frame) : 0.0f;
+    for (unsigned mic = warp; mic < min(job.mics, MAX_MICS) && bin < BINS; mic += warps) {
+        own[mic][lane] = guard.read(job.spectra, (frame * job.mics + mic) * BINS + bin);
     }
-    const unsigned pairs = min(pair_mics.len, MAX_PAIRS);
-    for (unsigned pair = threadIdx.x; pair < pairs; pair += blockDim.x) mics_of[pair] = guard.read(pair_mics, pair);
+    const unsigned pairs = min(job.pair_mics.len, MAX_PAIRS);
+    for (unsigned pair = threadIdx.x; pair < pairs; pair += blockDim.x) mics_of[pair] = guard.read(job.pair_mics, pair);
     __syncthreads();
-    if (passes_on) guard.write(sounding, frame, heard);
+    if (passes_on) guard.write(job.sounding, frame, heard);
     if (bin >= BINS) return;
 
     for (unsigned pair = warp; pair < pairs; pair += warps) {
         const uint2 mic = mics_of[pair];
         const float2 a = own[mic.x % MAX_MICS][lane], b = own[mic.y % MAX_MICS][lane];
-        guard.write(cross, (frame * pairs + pair) * BINS + bin,
+        guard.write(job.cross, (frame * pairs + pair) * BINS + bin,
                     make_float2(a.x * b.x + a.y * b.y, a.y * b.x - a.x * b.y));
     }
     if (warp == warps - 1) {
         float power = 0.0f;
-        for (unsigned mic = 0; mic < min(mics, MAX_MICS); ++mic) {
+        for (unsigned mic = 0; mic < min(job.mics, MAX_MICS); ++mic) {
             power += own[mic][lane].x * own[mic][lane].x + own[mic][lane].y * own[mic][lane].y;
         }
-        guard.write(powers, frame * BINS + bin, power);
+        guard.write(job.powers, frame * BINS + bin, power);
     }
 }
 

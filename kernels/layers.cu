@@ -18,7 +18,7 @@ __device__ inline float4 add_scaled(float4 sum, float4 term, float scale) {
 }
 
 struct Convolution {
-    Span<const float> in;        // [item][position][input]
+    Span<const float> input;     // [item][position][input]
     Span<const float4> weights;  // [tap][input][output / 4], with zeros up to a multiple of STRIDE rows
     Span<const float> bias;      // [output]
     Span<float> out;             // [item][position][output]
@@ -45,7 +45,7 @@ KERNEL(256) convolve(Alarm alarm, Convolution layer) {
     const unsigned width = layer.memory.len ? layer.inputs : layer.outputs, results = TILE * width;
     const unsigned first_result = (first_row + first_position) * width;
     const auto start_of = [&](unsigned result) {
-        const float input = guard.read(layer.in, layer.residual || layer.memory.len ? first_result + result : 0);
+        const float input = guard.read(layer.input, layer.residual || layer.memory.len ? first_result + result : 0);
         return make_float2(guard.read(layer.bias, result % width), input);
     };
     float2 start = start_of(min(threadIdx.x, results - 1));
@@ -60,7 +60,7 @@ KERNEL(256) convolve(Alarm alarm, Convolution layer) {
         for (unsigned i = 0; i < TILE; ++i, ++position) {
             if (layer.circular && position == layer.positions) position = 0;
             const bool inside = position < layer.positions && k < depth;
-            const float value = guard.read(layer.in, inside ? (first_row + position) * layer.inputs + input : 0);
+            const float value = guard.read(layer.input, inside ? (first_row + position) * layer.inputs + input : 0);
             values[i] = inside && !(layer.rectify && value < 0.0f) ? value : 0.0f;
         }
         shared[k] = make_float4(values[0], values[1], values[2], values[3]);
@@ -110,25 +110,28 @@ KERNEL(256) convolve(Alarm alarm, Convolution layer) {
     }
 }
 
+struct Remember {
+    Span<const float> gated;  // [hop][azimuth]: `width` values, `width` gates
+    unsigned width;
+    unsigned hops;
+    Span<float> memory;       // [azimuth][channel], kept between calls
+    Span<float> signal;       // [hop][azimuth][channel]
+};
+
 // Adds the running means to the signal of a batch of hops.
 // A thread owns one channel of one azimuth, and walks through the hops.
-KERNEL(128) remember(Alarm alarm,
-                     Span<const float> gated,  // [hop][azimuth]: `width` values, `width` gates
-                     unsigned width,
-                     unsigned hops,
-                     Span<float> memory,       // [azimuth][channel], kept between calls
-                     Span<float> signal) {     // [hop][azimuth][channel]
+KERNEL(128) remember(Alarm alarm, Remember job) {
     Guard guard(alarm);
     const unsigned cell = blockIdx.x * blockDim.x + threadIdx.x;
-    if (cell >= memory.len) return;
-    float mean = guard.read(memory, cell);
-    for (unsigned hop = 0; hop < hops; ++hop) {
-        const unsigned index = hop * memory.len + cell;
+    if (cell >= job.memory.len) return;
+    float mean = guard.read(job.memory, cell);
+    for (unsigned hop = 0; hop < job.hops; ++hop) {
+        const unsigned index = hop * job.memory.len + cell;
         float value_and_gate[2];
-        guard.read(gated, 2 * index - cell % width, width, value_and_gate);
-        const float before = guard.read(signal, index);
+        guard.read(job.gated, 2 * index - cell % job.width, job.width, value_and_gate);
+        const float before = guard.read(job.signal, index);
         mean = next_memory(mean, value_and_gate[0], value_and_gate[1]);
-        guard.write(signal, index, before + mean);
+        guard.write(job.signal, index, before + mean);
     }
-    guard.write(memory, cell, mean);
+    guard.write(job.memory, cell, mean);
 }

@@ -2,68 +2,74 @@
 
 use num_complex::Complex32;
 
-use crate::cpu::CpuEngine;
-pub use crate::cuda::FilterBankKernel;
-use crate::cuda::{CudaEngine, Gpu};
+use crate::dsp::RATE_HZ;
+use crate::engine::cpu::CpuEngine;
+pub use crate::engine::cuda::FilterBankKernel;
+use crate::engine::cuda::{CudaEngine, Gpu};
 use crate::engine::{Batch, Engine, Plan};
 use crate::error::Result;
-use crate::front::FrontEnd;
-use crate::locate::Decoder;
-use crate::model::{BINS, FRAMES_PER_HOP, RATE_HZ};
+use crate::ingest::{Capacity, Ingest};
+use crate::locate::PeakFinder;
+use crate::model::BINS;
+use crate::track::Tracker;
 use crate::{Array, Options};
 
-type Stage = (&'static str, fn(&mut Hop));
+type Stage = (&'static str, fn(&mut Stages));
 
 /// The spectra of one hop, and what is needed to run any stage on them.
-pub struct Hop {
+pub struct Stages {
     plan: Plan,
-    front: FrontEnd,
-    batch: Batch,
+    ingest: Ingest,
+    spectra: Vec<[Complex32; BINS]>,
+    sounding: Vec<f32>,
     cpu: CpuEngine,
-    decoder: Decoder,
+    finder: PeakFinder,
+    tracker: Tracker,
     options: Options,
 }
 
-impl Hop {
-    /// `samples` has a channel for each microphone, at 16 kHz. The hop is their last.
-    pub fn new(array: &Array, samples: &[f32]) -> Result<Self> {
-        let (options, mics) = (Options::default(), array.mics().len());
+impl Stages {
+    /// `samples` has a channel for each microphone, at 16 kHz, and ends with the hop.
+    pub fn new(array: &Array, mut samples: &[f32]) -> Result<Self> {
+        let options = Options::default();
         let plan = Plan::new(array, &options.model)?;
-        let mut hop = Self {
-            front: FrontEnd::new(RATE_HZ, mics, &Vec::from_iter(0..mics), FRAMES_PER_HOP, 1)?,
-            batch: Batch::new(mics, 1),
-            cpu: CpuEngine::new(&plan, 1),
-            decoder: Decoder::new(array.frame(), options.model.0.rings_deg(plan.shape)),
-            options,
+        let (mut ingest, mut cpu) =
+            (Ingest::new(array, RATE_HZ, plan.mics, Capacity::default())?, CpuEngine::new(&plan, 1));
+        while !samples.is_empty() {
+            ingest.take(&mut samples)?;
+        }
+        let (spectra, sounding) = ingest.spectra(ingest.hops() - 1..ingest.hops());
+        cpu.submit(Batch { spectra, sounding })?;
+        Ok(Self {
+            spectra: spectra.as_chunks().0.to_vec(),
+            sounding: sounding.to_vec(),
+            finder: PeakFinder::new(array.axes(), &options.model),
+            tracker: Tracker::new(array.axes()),
             plan,
-        };
-        hop.transform(samples)?;
-        hop.cpu.run(&hop.batch)?;
-        Ok(hop)
+            ingest,
+            cpu,
+            options,
+        })
     }
 
-    /// The front end.
-    pub fn transform(&mut self, mut samples: &[f32]) -> Result<()> {
+    /// The ingest, with its FFTs.
+    pub fn ingest(&mut self, mut samples: &[f32]) -> Result<()> {
         while !samples.is_empty() {
-            self.batch.remove_hops();
-            self.batch.fill(&mut self.front, &mut samples, drop)?;
+            self.ingest.take(&mut samples)?;
         }
         Ok(())
     }
 
-    fn spectra(batch: &Batch) -> &[[Complex32; BINS]] {
-        batch.spectra().as_chunks().0
-    }
-
-    /// The stages of the CPU engine and then the decoder, by name.
-    pub const STAGES: [Stage; 6] = [
-        ("correlate", |hop| hop.cpu.correlate(Self::spectra(&hop.batch))),
-        ("steer", |hop| hop.cpu.steer(hop.batch.sounding())),
-        ("gate", |hop| hop.cpu.gate(Self::spectra(&hop.batch), hop.batch.sounding())),
+    /// The stages of the CPU engine and then the tracker, by name.
+    pub const ALL: [Stage; 6] = [
+        ("correlate", |hop| hop.cpu.correlate(&hop.spectra)),
+        ("steer", |hop| hop.cpu.steer(&hop.sounding)),
+        ("gate", |hop| hop.cpu.gate(&hop.spectra, &hop.sounding)),
         ("vote", |hop| hop.cpu.vote(0)),
         ("trunk", |hop| hop.cpu.answer(0)),
-        ("decode", |hop| {
-            hop.cpu.answers(1).hops().for_each(|answer| _ = hop.decoder.step(answer, &hop.options))
+        ("track", |hop| {
+            let peaks = hop.finder.peaks(hop.cpu.answers(1).hop(0), hop.options.estimator);
+            hop.tracker.step(peaks, &hop.options, &mut Vec::new());
         }),
     ];
 
@@ -74,7 +80,10 @@ impl Hop {
             Processor::Gpu => Box::new(CudaEngine::new(Gpu::open()?, &self.plan, 1)?),
             Processor::SpinningGpu => Box::new(CudaEngine::new(Gpu::open_spinning()?, &self.plan, 1)?),
         };
-        Ok(move |map: &mut Vec<f32>| engine.run(&self.batch).map(|answers| answers.network.clone_into(map)))
+        Ok(move |map: &mut Vec<f32>| {
+            engine.submit(Batch { spectra: self.spectra.as_flattened(), sounding: &self.sounding })?;
+            engine.collect().map(|output| output.network.clone_into(map))
+        })
     }
 }
 

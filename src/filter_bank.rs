@@ -4,11 +4,11 @@ use std::ops::RangeInclusive;
 
 use num_complex::Complex32;
 
-use crate::cpu::CpuFilterBank;
-use crate::cuda::{CudaFilterBank, Gpu};
+use crate::engine::cpu::CpuFilterBank;
+use crate::engine::cuda::CudaFilterBank;
+use crate::engine::{Backend, FilterBankEngine, Placed};
 use crate::error::{Result, refuse};
 use crate::gcc::{Banks, GccPlan};
-use crate::locate::Backend;
 
 const MAX_FFT: usize = 65_536;
 const MAX_BANKS: usize = 512;
@@ -63,11 +63,6 @@ impl FilterBankOptions {
     }
 }
 
-enum Twin {
-    Cpu(Box<CpuFilterBank>),
-    Cuda(Box<CudaFilterBank>),
-}
-
 /// The transform of He, Motlicek and Odobez (ICRA 2018). For a pair's cross-power spectrum
 /// `C[k] = X_i[k] · conj(X_j[k])` and each bank's weights `H_b`:
 ///
@@ -97,7 +92,7 @@ enum Twin {
 /// ```
 pub struct FilterBank {
     plan: GccPlan,
-    twin: Twin,
+    engine: Placed<dyn FilterBankEngine>,
 }
 
 impl FilterBank {
@@ -133,12 +128,12 @@ impl FilterBank {
 
     fn new(banks: Banks, reach: usize, options: &FilterBankOptions) -> Result<Self> {
         let plan = GccPlan::new(options.fft, banks, options.lag_step, options.eps, [reach].into_iter());
-        let twin = match (options.backend != Backend::Cpu).then(|| CudaFilterBank::new(Gpu::open()?, &plan)) {
-            Some(Ok(cuda)) => Twin::Cuda(Box::new(cuda)),
-            Some(Err(error)) if options.backend == Backend::Cuda => return Err(error),
-            _ => Twin::Cpu(Box::new(CpuFilterBank::new(&plan))),
-        };
-        Ok(Self { plan, twin })
+        let engine = Placed::<dyn FilterBankEngine>::new(
+            options.backend,
+            |gpu| Ok(Box::new(CudaFilterBank::new(gpu, &plan)?)),
+            || Box::new(CpuFilterBank::new(&plan)),
+        )?;
+        Ok(Self { plan, engine })
     }
 
     /// How many lags each bank has. The middle one is 0.
@@ -148,7 +143,7 @@ impl FilterBank {
 
     /// Where it runs: never [`Backend::Auto`].
     pub fn backend(&self) -> Backend {
-        if matches!(self.twin, Twin::Cuda(_)) { Backend::Cuda } else { Backend::Cpu }
+        self.engine.backend()
     }
 
     /// Takes any number of cross-power spectra, each N/2 + 1 bins of a real and an imaginary part,
@@ -158,11 +153,11 @@ impl FilterBank {
         if !cross.len().is_multiple_of(bins) {
             refuse!("{} bins do not divide into spectra of {bins}", cross.len());
         }
-        let cross: &[Complex32] = bytemuck::cast_slice(cross);
-        match &mut self.twin {
-            Twin::Cuda(cuda) => cuda.apply(cross, out)?,
-            Twin::Cpu(cpu) => cpu.apply(cross, out),
-        }
-        Ok(())
+        let (cross, len): (&[Complex32], _) = (bytemuck::cast_slice(cross), out.len());
+        self.engine.stage.apply(cross, out).or_else(|fault| {
+            self.engine.fall_back(fault, || Box::new(CpuFilterBank::new(&self.plan)))?;
+            out.truncate(len);
+            self.engine.stage.apply(cross, out)
+        })
     }
 }

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
-use super::features::FeaturesArgs;
 use crate::error::{Error, Result, refuse};
-use crate::input::Recording;
+use crate::input::file::Recording;
+use crate::input::{Encoding, Format};
 use crate::output::Rotation;
-use crate::stream::{Encoding, Format};
 use crate::{Array, Backend, BeamMethod, BeamOptions, Estimator, Model, Options, Sector, Steer};
 
 /// Finds where sounds come from, with a microphone array. With no command it opens its window.
@@ -18,6 +17,9 @@ use crate::{Array, Backend, BeamMethod, BeamOptions, Estimator, Model, Options, 
 pub(super) struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
+    /// Print diagnostics for a bug report; twice, also for each hop
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
 }
 
 #[derive(Subcommand)]
@@ -81,6 +83,45 @@ pub(super) enum Command {
         /// The preset to print
         name: Option<String>,
     },
+}
+
+#[derive(Args)]
+pub(super) struct FeaturesArgs {
+    #[command(flatten)]
+    pub input: FileArgs,
+    /// Where float32 of shape (frames, pairs, banks, lags) goes
+    #[arg(long, value_name = "FILE.npy|-")]
+    pub out: PathBuf,
+    /// Use this array's microphones, in its order; left out, all channels
+    #[arg(long, value_name = "PRESET|FILE")]
+    pub array: Option<PathBuf>,
+    /// Samples in a frame
+    #[arg(long, default_value_t = 4096)]
+    pub fft: usize,
+    /// Samples from one frame to the next [default: half the FFT]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    pub hop: Option<u32>,
+    /// Mel banks
+    #[arg(long, default_value_t = 40)]
+    pub banks: usize,
+    /// Where the lowest bank begins
+    #[arg(long, value_name = "HZ", default_value_t = 100.0)]
+    pub fmin: f32,
+    /// Where the highest bank ends [default: half the rate]
+    #[arg(long, value_name = "HZ")]
+    pub fmax: Option<f32>,
+    /// The lags run from minus this to this
+    #[arg(long, value_name = "SAMPLES", default_value_t = 60.0)]
+    pub max_lag: f64,
+    /// From one lag to the next; it may be a fraction
+    #[arg(long, value_name = "SAMPLES", default_value_t = 1.0)]
+    pub lag_step: f64,
+    /// Added to |C| before dividing by it; any value but 0 makes the result depend on the gain
+    #[arg(long, default_value_t = 0.0)]
+    pub eps: f32,
+    /// Where the filter bank runs
+    #[arg(long, default_value = "auto", value_parser = backend())]
+    pub backend: Backend,
 }
 
 #[derive(Args, Clone)]
@@ -309,7 +350,7 @@ impl RunArgs {
     }
 }
 
-pub(super) fn backend() -> impl TypedValueParser<Value = Backend> {
+fn backend() -> impl TypedValueParser<Value = Backend> {
     named(&[("auto", Backend::Auto), ("cuda", Backend::Cuda), ("cpu", Backend::Cpu)])
 }
 

@@ -13,7 +13,7 @@ pub(super) fn run(name: Option<&str>) -> Result<()> {
     for preset in presets::ALL {
         let array = Array::from_toml(preset.file)?;
         let (mics, channels, shape) =
-            (array.mics().len(), array.channels.unwrap_or(0), array.frame().shape.name());
+            (array.mics().len(), array.channels.unwrap_or(0), array.axes().shape.name());
         table += &format!("{:<23}{mics:<6}{channels:<10}{shape:<7}{}", preset.id, array.name());
         table += &preset.doubt().map_or("\n".into(), |doubt| format!(" (unverified: {doubt})\n"));
     }

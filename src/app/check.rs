@@ -10,8 +10,8 @@ use super::signals;
 use super::terminal::{print, say};
 use crate::check::{Checker, Verdict};
 use crate::error::{Error, Result};
-use crate::sound::Capture;
-use crate::stream::Message;
+use crate::event::Event;
+use crate::input::{Input, Message};
 
 const LISTEN_S: f64 = 5.0;
 
@@ -23,23 +23,16 @@ pub(super) fn run(
 ) -> Result<ExitCode> {
     signals::listen()?;
     let array = array.load()?;
-    let (card, feed) = if input.files.is_empty() {
-        Capture::find(&array, device).map(|(card, feed)| (Some(card), feed))?
-    } else {
-        (None, input.open()?.into_feed(4096))
-    };
-    let format = feed.format;
+    let input = if input.files.is_empty() { Input::card(&array, device)? } else { Input::of(input.open()?) };
+    let format = input.format();
     let mut checker = Checker::new(&array, format.rate_hz, format.channels, expect_deg)?;
-    if let Some(card) = &card {
-        say(format_args!(
-            "Listening to {} for {LISTEN_S} s. Talk, a metre or two from the array.",
-            card.description
-        ));
+    if let Some(card) = input.card_description() {
+        say(format_args!("Listening to {card} for {LISTEN_S} s. Talk, a metre or two from the array."));
     }
-    let capture = card.map(|card| card.start()).transpose()?;
+    let feed = input.start(4096)?;
 
     let (mut samples, mut heard_s) = (Vec::new(), 0.0);
-    while !(feed.live && heard_s >= LISTEN_S || signals::asked_to_stop()) {
+    while !(feed.is_live() && heard_s >= LISTEN_S || signals::asked_to_stop()) {
         match feed.next(Duration::from_millis(100)) {
             Ok(Message::Audio(block)) => {
                 format.encoding.decode(&block.bytes, &mut samples);
@@ -47,16 +40,16 @@ pub(super) fn run(
                 checker.push(&samples)?;
                 feed.recycle(block.bytes);
             }
-            Ok(Message::DeviceLost(_)) => {
+            Ok(Message::Event(Event::DeviceLost { .. })) => {
                 return Err(Error::System(format!("{} stopped giving sound; check its cable", feed.name)));
             }
-            Ok(Message::Warning(text)) => say(format_args!("warning: {text}")),
+            Ok(Message::Event(event)) => event.announcement(heard_s).into_iter().for_each(say),
             Ok(Message::Failed(error)) => return Err(error),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => break,
         }
     }
-    drop(capture);
+    drop(feed);
 
     let report = checker.finish()?;
     say(&report);

@@ -1,9 +1,9 @@
 //! `pinna devices`.
 
 use super::terminal::{print, say};
-use crate::array::count;
 use crate::error::Result;
-use crate::sound::{Card, Kind, inputs};
+use crate::input::card::{Card, Kind, inputs};
+use crate::text::count;
 
 pub(super) fn run() -> Result<()> {
     let (unrouted, cards): (Vec<Card>, Vec<Card>) =

@@ -6,10 +6,10 @@ use std::time::Instant;
 use super::devices;
 use super::job::{DEMO_ARRAY, demo_recording};
 use super::terminal::print;
-use crate::cuda::{CudaEngine, Gpu, bytes_needed};
 use crate::engine::Plan;
+use crate::engine::cuda::{CudaEngine, Gpu, bytes_needed};
 use crate::error::{Error, Result};
-use crate::{Array, Backend, Locator, Model, Options};
+use crate::{Array, Backend, Model, Pipeline, PipelineOptions};
 
 pub(super) fn run() -> Result<()> {
     let read =
@@ -24,13 +24,12 @@ pub(super) fn run() -> Result<()> {
         model.name()
     ))?;
 
-    let gpu = Gpu::open();
-    let described = match &gpu {
-        Ok(gpu) => describe(gpu),
-        Err(error) => print(&format!("  none: {error}\n")),
+    let described = match Gpu::open() {
+        Ok(gpu) => describe(&gpu).map(|()| true),
+        Err(error) => print(&format!("  none: {error}\n")).map(|()| false),
     };
     print("\nSelf-test: the demo, a hop at a time\n")?;
-    let tested = self_test(gpu.is_ok() && described.is_ok());
+    let tested = self_test(matches!(described, Ok(true)));
     print("\nSound inputs\n")?;
     described.and(tested).and(devices::run())
 }
@@ -103,21 +102,22 @@ fn self_test(with_gpu: bool) -> Result<()> {
 
 /// Prints the time per hop, and returns each estimate's azimuths.
 fn time(backend: Backend, samples: &[f32]) -> Result<Vec<Vec<f32>>> {
-    let mut locator =
-        Locator::new(&Array::preset(DEMO_ARRAY)?, 16000, 4, &Options { backend, ..Options::default() })?;
+    let mut options = PipelineOptions::default();
+    options.locate.backend = backend;
+    let mut pipeline = Pipeline::new(&Array::preset(DEMO_ARRAY)?, 16000, 4, &options)?;
     let (mut found, mut spent_us) = (Vec::new(), Vec::new());
-    for hop in samples.chunks(4 * 768) {
+    for mut block in samples.chunks(4 * 768) {
         let began = Instant::now();
-        locator.process(hop, |estimate| {
-            found.push(estimate.sources.iter().map(|source| source.main_angle_deg()).collect())
-        })?;
+        while let Some(hop) = pipeline.next_hop(&mut block)? {
+            found.push(hop.sources().iter().map(|source| source.main_angle_deg()).collect());
+        }
         spent_us.push(began.elapsed().as_micros());
     }
     spent_us.sort_unstable();
     let [median_us, slow_us] = [50, 99].map(|percent| spent_us[spent_us.len() * percent / 100]);
     print(&format!(
         "  {}: {median_us} µs for a hop of 48 ms; 99% within {slow_us} µs\n",
-        locator.processor()
+        pipeline.processor()
     ))?;
     Ok(found)
 }

@@ -4,64 +4,66 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::job::{Input, Job, Started};
+use super::job::{Job, JobInput};
+use super::run::Run;
 use super::signals;
-use super::terminal::{StatusLine, is_watched, say};
+use super::terminal::{clear_status, is_watched, say, show_status};
 use crate::Steer;
 use crate::error::Result;
-use crate::output::{Plot, Trail, create};
+use crate::output::describe_direction;
+
+const REDRAW: Duration = Duration::from_millis(100);
 
 pub(super) fn run(job: &Job) -> Result<()> {
     // A replay may wait for its input to begin, and until then a signal should simply end it.
-    let may_wait = matches!(job.input, Input::Replay(..));
+    let may_wait = matches!(job.input, JobInput::Replay(..));
     if !may_wait {
         signals::listen()?;
     }
     let paced = match job.input {
-        Input::Live(..) => false,
-        Input::Demo if is_watched() => true,
+        JobInput::Live(..) => false,
+        JobInput::Demo if is_watched() => true,
         _ => job.run.beam.play.is_some(),
     };
-    let Started { mut session, greeting, _capture } = job.start(paced)?;
+    let (mut run, _) = job.start(paced)?;
     if may_wait {
         signals::listen()?;
     }
-    let plot_file = job.plot.as_deref().map(create).transpose()?;
-    if plot_file.is_some() {
-        session.locator.draw_maps();
-        session.trail = Some(Trail::default());
-    }
-    greeting.iter().for_each(say);
-    let beam = &job.run.beam;
-    if beam.steer != Steer::Track && beam.beam.is_none() && beam.play.is_none() {
+    if job.run.beam.steer != Steer::Track && !run.session.pipeline().options().beam_audio {
         say("warning: --steer does nothing without --beam or --play");
     }
 
-    let data_on_screen =
+    let has_data_on_screen =
         job.outputs().iter().any(|&(_, path)| path == Path::new("-")) && std::io::stdout().is_terminal();
-    let mut status = StatusLine::new(session.feed.len, data_on_screen);
-    let began = Instant::now();
+    let shows_status = is_watched() && !has_data_on_screen;
+    let (began, mut drawn) = (Instant::now(), Instant::now());
     let outcome = loop {
-        match session.step() {
-            Ok(true) if !signals::asked_to_stop() => status.update(&mut session),
+        match run.step() {
+            Ok(true) if !signals::asked_to_stop() => {}
             other => break other,
         }
+        if shows_status && drawn.elapsed() >= REDRAW {
+            drawn = Instant::now();
+            draw_status(&run);
+        }
         if paced {
-            std::thread::sleep(Duration::from_secs_f64(session.now().time_s).saturating_sub(began.elapsed()));
+            std::thread::sleep(Duration::from_secs_f64(run.time_s()).saturating_sub(began.elapsed()));
         }
     };
-    drop((status, _capture));
-    let finished = session.finish();
-    session.outputs.notices.iter().for_each(say);
-    outcome.and(finished)?;
-    if let (Some(file), Some(path), Some(trail), Some(compass)) =
-        (plot_file, &job.plot, &session.trail, session.locator.compass())
-    {
-        let title = session.feed.name.rsplit('/').next().unwrap_or_default();
-        let (duration_s, vertical) =
-            (session.now().time_s, session.locator.array().frame().is_vertical_line());
-        Plot { title, duration_s, trail, mean: compass.mean(), vertical }.save(file, path)?;
-    }
-    say(&session.summary);
+    clear_status();
+    outcome.and(run.finish())?;
+    say(run.summary());
     Ok(())
+}
+
+fn draw_status(run: &Run) {
+    let (time_s, feed) = (run.time_s(), run.session.feed());
+    let mut line = format!("{time_s:6.1} s  ");
+    if feed.is_live() {
+        let (level_db, load) = (run.meter.level_db(), 100.0 * run.meter.load);
+        line += &format!("level {level_db:4.0} dB  load {load:2.0}%  drops {}  ", run.newest.drops);
+    }
+    let sources: Vec<String> = run.newest.sources.iter().map(describe_direction).collect();
+    line += &if run.session.is_device_lost() { "no sound card".into() } else { sources.join("  ") };
+    show_status(line, feed.len.map(|len| (feed.format.len(time_s), len)));
 }

@@ -1,30 +1,25 @@
-//! What `demo`, `live` and `replay` are asked to do, and how that becomes a session.
+//! What `demo`, `live` and `replay` are asked to do, and how that becomes a run.
 
 use std::path::{Path, PathBuf};
 
 use super::args::{ArrayArgs, FileArgs, LiveArgs, RunArgs};
+use super::output_checks::{check_outputs, check_writable};
+use super::run::Run;
+use super::terminal::say;
 use crate::error::{Error, Result, refuse};
-use crate::input::Recording;
-use crate::model::HOP_S;
-use crate::output::{check_outputs, check_writable};
-use crate::session::{AudioRole, Session, is_source_file};
-use crate::sound::Capture;
-use crate::stream::{Feed, Format};
-use crate::{Array, Backend, Locator};
+use crate::input::file::Recording;
+use crate::output::{Announcer, BeamFile, Log, OdasSender, Plot, Recorder, Splitter, is_source_file};
+use crate::{Array, Backend, Event, Input, PipelineOptions, Session};
 
 /// Hops that go to the GPU together when nobody waits for each.
 const BATCH_HOPS: usize = 32;
-/// A block of many batches lets the FFT overlap the GPU. This many samples are 33 s of 8 channels at 16 kHz.
-const GPU_BLOCK_SAMPLES: usize = 4 << 20;
-/// On the CPU a long block would only take memory.
-const CPU_BLOCK_HOPS: usize = 8;
 pub(super) const DEMO_ARRAY: &str = "respeaker-4mic-hat";
 const DEMO_SCENE: &[u8] = include_bytes!("../../assets/demo/scene.flac");
 const DEMO_STORY: &str =
     "A simulated room with three talkers: at 60°, at 170°, and walking from 250° to 330°.";
 
 #[derive(Clone)]
-pub(super) enum Input {
+pub(super) enum JobInput {
     Demo,
     Replay(FileArgs, ArrayArgs),
     Live(LiveArgs, ArrayArgs),
@@ -32,52 +27,44 @@ pub(super) enum Input {
 
 #[derive(Clone)]
 pub(super) struct Job {
-    pub input: Input,
+    pub input: JobInput,
     pub run: RunArgs,
     pub plot: Option<PathBuf>,
 }
 
-pub(super) struct Started {
-    pub session: Session,
-    /// What it listens to and what it runs on, a sentence each.
-    pub greeting: Vec<String>,
-    /// Live input lasts as long as this.
-    pub _capture: Option<Capture>,
-}
-
 impl Job {
-    pub fn new(input: Input, run: RunArgs) -> Self {
+    pub fn new(input: JobInput, run: RunArgs) -> Self {
         Self { input, run, plot: None }
     }
 
     pub fn array_args(&self) -> Option<&ArrayArgs> {
         match &self.input {
-            Input::Demo => None,
-            Input::Replay(_, array) | Input::Live(_, array) => Some(array),
+            JobInput::Demo => None,
+            JobInput::Replay(_, array) | JobInput::Live(_, array) => Some(array),
         }
     }
 
     /// Whether its input can be read again, from any place.
     pub fn can_be_wound(&self) -> bool {
-        matches!(&self.input, Input::Demo)
-            || matches!(&self.input, Input::Replay(input, _) if input.files.iter().all(|file| file.is_file()))
+        matches!(&self.input, JobInput::Demo)
+            || matches!(&self.input, JobInput::Replay(input, _) if input.files.iter().all(|file| file.is_file()))
     }
 
-    /// Its recording from a place on, a hop at a time.
-    pub fn recording_from(&self, position: u64) -> Result<Feed> {
-        Ok(in_blocks(self.recording()?.skip(position)?, 1))
+    /// Its recording from a place on.
+    pub fn recording_from(&self, position: u64) -> Result<Input> {
+        self.recording()?.skip(position).map(Input::of)
     }
 
     fn recording(&self) -> Result<Recording> {
         match &self.input {
-            Input::Replay(input, _) => input.open(),
+            JobInput::Replay(input, _) => input.open(),
             _ => demo_recording(),
         }
     }
 
     /// Each file that it writes, with its flag.
     pub fn outputs(&self) -> Vec<(&str, &Path)> {
-        let record = if let Input::Live(live, _) = &self.input { live.record.as_deref() } else { None };
+        let record = if let JobInput::Live(live, _) = &self.input { live.record.as_deref() } else { None };
         let named = [
             ("--log", self.run.log.as_deref()),
             ("--record", record),
@@ -97,7 +84,7 @@ impl Job {
     }
 
     fn inputs(&self) -> Vec<&Path> {
-        let files = if let Input::Replay(input, _) = &self.input { &input.files[..] } else { &[] };
+        let files = if let JobInput::Replay(input, _) = &self.input { &input.files[..] } else { &[] };
         files
             .iter()
             .chain(self.array_args().map(|args| &args.array))
@@ -121,86 +108,67 @@ impl Job {
     }
 
     /// No output is touched until all the input has proved sound. A `paced` recording will be
-    /// played at its own speed, a hop at a time.
-    pub fn start(&self, paced: bool) -> Result<Started> {
-        let live = matches!(self.input, Input::Live(..));
-        let source_files = self.source_files();
-        self.check_files(live, &source_files)?;
-        let options = self.run.options(if paced || live { 1 } else { BATCH_HOPS })?;
-
-        let (mut greeting, mut card) = (Vec::new(), None);
+    /// played at its own speed, a hop at a time. It also returns what it has said of the input.
+    pub fn start(&self, paced: bool) -> Result<(Run, Option<String>)> {
+        let live = if let JobInput::Live(live, _) = &self.input { Some(live) } else { None };
+        let (source_files, beam) = (self.source_files(), &self.run.beam);
+        self.check_files(live.is_some(), &source_files)?;
+        let options = PipelineOptions {
+            locate: self.run.options(if paced || live.is_some() { 1 } else { BATCH_HOPS })?,
+            beam: beam.options(),
+            beam_audio: beam.beam.is_some() || beam.play.is_some(),
+            source_audio: beam.split.is_some(),
+            maps: self.plot.is_some(),
+        };
         let array = self.array_args().map_or_else(|| Array::preset(DEMO_ARRAY), ArrayArgs::load)?;
-        let locator = |format: Format| {
-            Locator::new(&array, format.rate_hz, format.channels, &options).map_err(|error| match error {
-                Error::Gpu(cause) => {
-                    Error::Gpu(format!("{cause}; use --backend auto or cpu to run without a GPU"))
-                }
-                other => other,
-            })
+        let input = match live {
+            Some(live) => Input::card(&array, live.device.as_deref())?,
+            None => Input::of(self.recording()?),
         };
-        let (locator, feed) = if let Input::Live(live, _) = &self.input {
-            let (found, feed) = Capture::find(&array, live.device.as_deref())?;
-            greeting.push(format!("Listening to {}.", found.description));
-            card = Some(found);
-            (locator(feed.format)?, feed)
-        } else {
-            greeting.extend(matches!(self.input, Input::Demo).then(|| DEMO_STORY.to_owned()));
-            let recording = self.recording()?;
-            let (locator, format) = (locator(recording.format)?, recording.format);
-            let hops = match locator.backend() {
-                _ if paced => 1,
-                // A pipe gives little at a time anyway.
-                Backend::Cuda if recording.len.is_none() => BATCH_HOPS,
-                Backend::Cuda => GPU_BLOCK_SAMPLES / format.channels / format.len(HOP_S.into()) as usize,
-                _ => CPU_BLOCK_HOPS,
-            };
-            (locator, in_blocks(recording, hops))
-        };
-        let mut session = Session::new(feed, locator, self.run.beam.options())?;
-        let since =
-            session.locator.gpu_failure().map_or(String::new(), |failure| format!(", since {failure}"));
-        let article = if session.locator.backend() == Backend::Cpu { "the " } else { "" };
-        greeting.push(format!("Running on {article}{}{since}.", session.locator.processor()));
-        // Only now, since loading the kernels can take longer than the queue lasts.
-        let capture = card.map(|card| card.start()).transpose()?;
-
-        let live = if let Input::Live(live, _) = &self.input { live } else { &LiveArgs::default() };
-        let (now, beam) = (session.now(), &self.run.beam);
-        session.listener.play(beam.play.as_deref(), &mut session.outputs)?;
-        if let Some(folder) = &beam.split {
-            if !source_files.is_empty() {
-                session.outputs.warn(format!(
-                    "{} has files of an earlier run; the log tells which are of this one",
-                    folder.display()
-                ));
+        let story = matches!(self.input, JobInput::Demo).then(|| DEMO_STORY.to_owned());
+        let story = input.card_description().map(|card| format!("Listening to {card}.")).or(story);
+        let mut session = Session::new(input, &array, &options).map_err(|error| match error {
+            Error::Gpu(cause) => {
+                Error::Gpu(format!("{cause}; use --backend auto or cpu to run without a GPU"))
             }
-            session.listener.split_into(folder)?;
+            other => other,
+        })?;
+        live.and_then(|live| live.duration).into_iter().for_each(|seconds| session.stop_after(seconds));
+
+        let mut run = Run::new(session, live.is_none() && (self.outputs().len() > 1 || beam.split.is_some()));
+        self.add_sinks(&mut run, live.unwrap_or(&LiveArgs::default()))?;
+        if let Some(folder) = beam.split.as_ref().filter(|_| !source_files.is_empty()) {
+            let folder = folder.display();
+            run.sinks.note(Event::warning(format_args!(
+                "{folder} has files of an earlier run; the log tells which are of this one"
+            )));
         }
-        if let Some(path) = &self.run.log {
-            session.outputs.start_log(path, live.rotation(), now)?;
+        let pipeline = run.session.pipeline();
+        let since = pipeline.gpu_failure().map_or(String::new(), |failure| format!(", since {failure}"));
+        let article = if pipeline.backend() == Backend::Cpu { "the " } else { "" };
+        story.iter().for_each(say);
+        say(format_args!("Running on {article}{}{since}.", pipeline.processor()));
+        run.flush()?;
+        Ok((run, story))
+    }
+
+    /// Those that can fail without having touched a file come first.
+    fn add_sinks(&self, run: &mut Run, live: &LiveArgs) -> Result<()> {
+        let (beam, mode, format) = (&self.run.beam, run.mode(), run.session.feed().format);
+        if let Some(output) = &beam.play {
+            run.play_through(output)?;
         }
-        if let Some(path) = &live.record {
-            session.outputs.start_audio(AudioRole::Recording, path, now, 0.0)?;
-        }
-        if let Some(path) = &beam.beam {
-            session.listener.write_to(path, &mut session.outputs, now)?;
-        }
-        if let Some(address) = &self.run.odas {
-            session.outputs.start_odas(address);
-        }
-        if let Some(duration_s) = live.duration {
-            session.stop_after(duration_s);
-        }
-        session.outlasts_pipes = !session.feed.live && (self.outputs().len() > 1 || beam.split.is_some());
-        Ok(Started { session, greeting, _capture: capture })
+        let Run { sinks, session, .. } = run;
+        sinks.add(Announcer(say));
+        sinks.add_if(&beam.split, |folder| Splitter::create(folder, mode))?;
+        sinks.add_if(&self.run.log, |path| Log::open(path, mode, live.rotation(), session))?;
+        sinks.add_if(&live.record, |path| Recorder::create(path, mode, format))?;
+        sinks.add_if(&beam.beam, |path| BeamFile::create(path, mode))?;
+        sinks.add_if(&self.plot, |path| Plot::create(path, session))?;
+        sinks.add_if(&self.run.odas, |address| Ok(OdasSender::start(address.clone(), mode)))
     }
 }
 
 pub(super) fn demo_recording() -> Result<Recording> {
     Recording::embedded("demo", DEMO_SCENE)
-}
-
-fn in_blocks(recording: Recording, hops: usize) -> Feed {
-    let block_len = recording.format.len(hops as f64 * f64::from(HOP_S));
-    recording.into_feed(block_len as usize)
 }

@@ -9,39 +9,41 @@ mod features;
 mod generate;
 mod headless;
 mod job;
+mod meter;
+mod output_checks;
+mod run;
 mod signals;
 mod terminal;
 #[cfg(feature = "window")]
 mod window;
 
-use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
 use crate::error::{Error, Result};
 use args::{Cli, Command};
-use job::{Input, Job};
+use job::{Job, JobInput};
 
 /// The whole of `main`. It is here so that the program can use the crate's private parts.
 pub fn main() -> ExitCode {
-    main_with(std::env::args_os())
-}
-
-pub(crate) fn main_with(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> ExitCode {
-    run(Cli::parse_from(arguments).command).unwrap_or_else(|error| {
+    let Cli { command, verbose } = Cli::parse();
+    terminal::show_diagnostics(verbose);
+    let status = run(command).unwrap_or_else(|error| {
         terminal::say(format_args!("error: {error}"));
         ExitCode::from(if matches!(error, Error::Input(_)) { 2 } else { 1 })
-    })
+    });
+    terminal::flush();
+    status
 }
 
 fn run(command: Option<Command>) -> Result<ExitCode> {
     let Some(command) = command else { return show(None).map(|()| ExitCode::SUCCESS) };
     match command {
-        Command::Demo { run } => show(Some(Job::new(Input::Demo, run)))?,
-        Command::Live { array, live, run } => show(Some(Job::new(Input::Live(live, array), run)))?,
+        Command::Demo { run } => show(Some(Job::new(JobInput::Demo, run)))?,
+        Command::Live { array, live, run } => show(Some(Job::new(JobInput::Live(live, array), run)))?,
         Command::Replay { input, array, plot, run } => {
-            show(Some(Job { input: Input::Replay(input, array), run, plot }))?
+            show(Some(Job { input: JobInput::Replay(input, array), run, plot }))?
         }
         Command::Check { input, array, device, expect } => {
             return check::run(&input, &array, device.as_deref(), expect);

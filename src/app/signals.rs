@@ -6,7 +6,7 @@ use std::time::Duration;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
-use super::terminal::say;
+use super::terminal::{self, say};
 use crate::error::{Error, Result};
 
 /// After this long, whatever holds the program up is not going to let go.
@@ -29,6 +29,7 @@ pub(super) fn listen_and_then(wake: impl FnOnce() + Send + 'static) -> Result<()
         wake();
         std::thread::sleep(GRACE);
         say("error: an input or an output is stuck; ending without it");
+        terminal::flush();
         std::process::exit(1)
     });
     Ok(())

@@ -1,24 +1,89 @@
-//! What a person sees in the terminal. All of it goes to standard error.
+//! What a person sees in the terminal. All of it goes to standard error through a thread of its own,
+//! so that Ctrl-S or a full pipe holds up nothing else.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::time::{Duration, Instant};
+use std::sync::LazyLock;
+use std::time::Duration;
 
+use crossbeam_channel::{Sender, bounded};
 use indicatif::{ProgressBar, ProgressStyle};
+use tracing_subscriber::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::output::describe_direction;
-use crate::session::Session;
 
-const REDRAW: Duration = Duration::from_millis(100);
+/// Lines that can wait for standard error. Later ones are dropped.
+const BACKLOG: usize = 4096;
+/// How long the program waits for those lines before it ends without them.
+const LAST_WAIT: Duration = Duration::from_secs(2);
 
-/// Unlike `eprintln!`, it does not panic when standard error is closed.
-pub(super) fn say(message: impl Display) {
-    let _ = writeln!(io::stderr(), "{message}");
+enum Request {
+    Say(String),
+    /// Draws the status line, with a bar for this progress out of that length.
+    Status(String, Option<(u64, u64)>),
+    ClearStatus,
+    /// Dropping this tells the sender that all before it has been written.
+    Mark(#[allow(dead_code, reason = "it is only dropped")] Sender<()>),
 }
 
-/// Prints data. A reader that has seen enough and gone is no failure.
+static WRITER: LazyLock<Sender<Request>> = LazyLock::new(|| {
+    let (sender, requests) = bounded(BACKLOG);
+    std::thread::spawn(move || {
+        let mut status = None;
+        requests.iter().for_each(|request| serve(request, &mut status));
+    });
+    sender
+});
+
+fn serve(request: Request, status: &mut Option<ProgressBar>) {
+    match request {
+        Request::Say(line) => {
+            // Unlike `eprintln!`, this does not panic when standard error is closed.
+            let write = || drop(writeln!(io::stderr(), "{line}"));
+            status.as_ref().map_or_else(write, |status| status.suspend(write));
+        }
+        Request::Status(line, progress) => {
+            let (position, len) = progress.unwrap_or_default();
+            let status = status.get_or_insert_with(|| {
+                let template = if progress.is_some() { "{bar:24} {wide_msg}" } else { "{wide_msg}" };
+                ProgressBar::new(len)
+                    .with_style(ProgressStyle::with_template(template).expect("the templates are valid"))
+            });
+            status.set_position(position);
+            status.set_message(line);
+        }
+        Request::ClearStatus => status.take().iter().for_each(ProgressBar::finish_and_clear),
+        Request::Mark(_) => {}
+    }
+}
+
+/// Prints a line, above the status line if there is one. It never waits.
+pub(super) fn say(message: impl Display) {
+    let _dropped = WRITER.try_send(Request::Say(message.to_string()));
+}
+
+/// Redraws the status line, unless the terminal is behind.
+pub(super) fn show_status(line: String, progress: Option<(u64, u64)>) {
+    if WRITER.is_empty() {
+        let _dropped = WRITER.try_send(Request::Status(line, progress));
+    }
+}
+
+pub(super) fn clear_status() {
+    let _dropped = WRITER.try_send(Request::ClearStatus);
+}
+
+/// Gives what has been said a moment to be written.
+pub(super) fn flush() {
+    let (mark, passed) = bounded(0);
+    if WRITER.send_timeout(Request::Mark(mark), LAST_WAIT).is_ok() {
+        let _ = passed.recv_timeout(LAST_WAIT);
+    }
+}
+
+/// Prints data, after what has been said. A reader that has seen enough and gone is no failure.
 pub(super) fn print(text: &str) -> Result<()> {
+    flush();
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::System(format!("cannot write to standard output: {error}")))
@@ -31,43 +96,25 @@ pub(super) fn is_watched() -> bool {
     io::stderr().is_terminal()
 }
 
-/// One line that is redrawn in place, and only on a terminal.
-pub(super) struct StatusLine {
-    bar: ProgressBar,
-    drawn: Instant,
-}
-
-impl StatusLine {
-    /// With a progress bar if the length is known.
-    pub fn new(len: Option<u64>, hidden: bool) -> Self {
-        let template = if len.is_some() { "{bar:24} {wide_msg}" } else { "{wide_msg}" };
-        let style = ProgressStyle::with_template(template).expect("the templates are valid");
-        let bar = if hidden { ProgressBar::hidden() } else { ProgressBar::new(len.unwrap_or(0)) };
-        Self { bar: bar.with_style(style), drawn: Instant::now() }
-    }
-
-    /// Prints the session's notices above the line, and redraws it now and then.
-    pub fn update(&mut self, session: &mut Session) {
-        session.outputs.notices.drain(..).for_each(|notice| self.bar.suspend(|| say(notice)));
-        if self.bar.is_hidden() || self.drawn.elapsed() < REDRAW {
-            return;
+/// Sends pinna's `tracing` diagnostics the same way: those of each run with 1, and of each hop with 2.
+pub(super) fn show_diagnostics(verbosity: u8) {
+    struct Lines;
+    impl Write for Lines {
+        fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+            say(String::from_utf8_lossy(line).trim_end());
+            Ok(line.len())
         }
-        self.drawn = Instant::now();
-        let time_s = session.now().time_s;
-        let mut line = format!("{time_s:6.1} s  ");
-        if session.feed.live {
-            let (level_db, load) = (session.meter.level_db(), 100.0 * session.meter.load);
-            line += &format!("level {level_db:4.0} dB  load {load:2.0}%  drops {}  ", session.drops);
-        }
-        let sources: Vec<String> = session.sources.iter().map(describe_direction).collect();
-        line += &if session.device_lost { "no sound card".into() } else { sources.join("  ") };
-        self.bar.set_position(session.feed.format.len(time_s));
-        self.bar.set_message(line);
-    }
-}
 
-impl Drop for StatusLine {
-    fn drop(&mut self) {
-        self.bar.finish_and_clear();
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    if verbosity > 0 {
+        let level = if verbosity == 1 { tracing::Level::DEBUG } else { tracing::Level::TRACE };
+        let ours = tracing_subscriber::filter::Targets::new().with_target("pinna", level);
+        tracing_subscriber::registry()
+            .with(tracing_subscriber::fmt::layer().with_writer(|| Lines))
+            .with(ours)
+            .init();
     }
 }

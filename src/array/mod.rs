@@ -1,8 +1,8 @@
 //! Microphone arrays: where each microphone is, and which channel carries it.
 
+mod axes;
 mod export;
 mod file;
-mod frame;
 mod import;
 pub(crate) mod presets;
 
@@ -10,8 +10,10 @@ use std::path::Path;
 
 use glam::Vec3;
 
+use crate::dsp::check_rate;
 use crate::error::{Error, Result, refuse};
-pub(crate) use frame::{Bearing, Frame, Shape, azimuth_gap_deg, unit_vector};
+use crate::text::count;
+pub(crate) use axes::{Axes, Bearing, Shape, azimuth_gap_deg, unit_vector};
 
 pub(crate) const MAX_MICS: usize = 32;
 pub(crate) const MAX_CHANNELS: usize = 64;
@@ -73,7 +75,7 @@ pub struct Array {
     rotation_deg: f32,
     speed_of_sound_m_s: f32,
     /// Before `rotation_deg` is applied.
-    frame: Frame,
+    axes: Axes,
 }
 
 impl Array {
@@ -83,7 +85,7 @@ impl Array {
         check_mics(&mics)?;
         Ok(Self {
             name: format!("{} microphones", mics.len()),
-            frame: Frame::fit(&positions(&mics), None)?,
+            axes: Axes::fit(&positions(&mics), None)?,
             mics,
             channels: None,
             sample_rate_hz: None,
@@ -97,6 +99,11 @@ impl Array {
     /// One of the commercial arrays that `pinna arrays` lists.
     pub fn preset(name: &str) -> Result<Self> {
         Self::from_toml(presets::find(name)?.file)
+    }
+
+    /// The names that [`preset`](Self::preset) takes.
+    pub fn preset_names() -> impl Iterator<Item = &'static str> {
+        presets::ALL.iter().map(|preset| preset.id)
     }
 
     /// The array in an array file, an ODAS configuration, Acoular's XML or a table of coordinates.
@@ -129,7 +136,7 @@ impl Array {
 
     /// Says which side of a line or a flat array the sources are on, since it cannot hear that.
     pub fn with_facing(mut self, facing: [f32; 3]) -> Result<Self> {
-        self.frame = Frame::fit(&positions(&self.mics), Some(facing.into()))?;
+        self.axes = Axes::fit(&positions(&self.mics), Some(facing.into()))?;
         self.facing = Some(facing);
         Ok(self)
     }
@@ -142,6 +149,16 @@ impl Array {
     /// The microphones as they were given, without the rotation.
     pub fn mics(&self) -> &[Mic] {
         &self.mics
+    }
+
+    /// How many channels its device delivers, if the preset or the array file says.
+    pub fn channels(&self) -> Option<usize> {
+        self.channels
+    }
+
+    /// The rate to ask its device for, if the preset or the array file says.
+    pub fn sample_rate_hz(&self) -> Option<u32> {
+        self.sample_rate_hz
     }
 
     /// With what its device delivers.
@@ -167,21 +184,21 @@ impl Array {
     }
 
     /// The way between the model's frame and the one that directions are reported in.
-    pub(crate) fn frame(&self) -> Frame {
-        self.frame.turned(self.rotation_deg)
+    pub(crate) fn axes(&self) -> Axes {
+        self.axes.turned(self.rotation_deg)
     }
 
     /// The microphones around their centre, in the model's frame.
     pub(crate) fn model_positions_m(&self) -> Vec<Vec3> {
         let positions = positions(&self.mics);
         let centre = positions.iter().sum::<Vec3>() / positions.len() as f32;
-        positions.iter().map(|&position| self.frame.to_model(position - centre)).collect()
+        positions.iter().map(|&position| self.axes.to_model(position - centre)).collect()
     }
 
     /// The same in the frame that directions are reported in.
     pub(crate) fn turned_positions_m(&self) -> Vec<Vec3> {
-        let frame = self.frame();
-        self.model_positions_m().into_iter().map(|position| frame.from_model(position)).collect()
+        let axes = self.axes();
+        self.model_positions_m().into_iter().map(|position| axes.from_model(position)).collect()
     }
 
     /// The fewest channels that reach every microphone.
@@ -218,26 +235,9 @@ impl Array {
     }
 }
 
-pub(crate) fn check_rate(rate_hz: u32) -> Result<()> {
-    if !(8000..=192_000).contains(&rate_hz) {
-        refuse!("the sample rate is {rate_hz} Hz; it must be from 8000 to 192000 Hz");
-    }
-    Ok(())
-}
-
-/// "1 channel", "2 channels".
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// All pairs of `mics` microphones, in the order (0, 1), (0, 2), …, (1, 2), …
 pub(crate) fn pairs(mics: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
     (0..mics).flat_map(move |first| (first + 1..mics).map(move |second| (first, second)))
-}
-
-/// Of a diffuse field, between two points that are `phase` radians of the wave apart.
-pub(crate) fn sinc(phase: f32) -> f32 {
-    if phase == 0.0 { 1.0 } else { phase.sin() / phase }
 }
 
 fn positions(mics: &[Mic]) -> Vec<Vec3> {

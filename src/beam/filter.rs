@@ -7,18 +7,17 @@ use fearless_simd::{Level, dispatch};
 use glam::Vec3;
 use num_complex::Complex32;
 
-use super::aim::Aim;
-use super::band::{self, Band, MAX_WAVES, Scene};
+use super::band::{self, Band, FrameSettings, MAX_WAVES};
 use super::frames::{BINS, FRAME};
 use super::options::{BeamMethod, BeamOptions};
-use super::pack::{LANES, Stored};
-use crate::array::{Array, MAX_MICS};
-use crate::front::Health;
-use crate::model::RATE_HZ;
+use super::target::Target;
+use crate::array::{Array, MAX_MICS, MicSet};
+use crate::dsp::RATE_HZ;
+use crate::dsp::complex_simd::{LANES, StoredX16};
 
 /// The bands leave out only the bin at half the rate.
 const BANDS: usize = (BINS - 1) / LANES;
-/// A band's whitening follows its field once in this many frames, each band in its turn.
+/// A band's whitening follows its noise covariance once in this many frames, each band in its turn.
 const FRAMES_PER_REFRESH: usize = 8;
 /// A wave that has moved less than this, about half a degree, is not steered anew.
 const STILL: f32 = 0.01;
@@ -29,8 +28,7 @@ pub(super) struct Filter {
     wavenumber_step: f32,
     mics_m: Vec<Vec3>,
     bands: Vec<Band>,
-    scene: Scene,
-    health: Health,
+    settings: FrameSettings,
     /// The directions that the bands are steered to.
     steered: [Vec3; MAX_WAVES],
     frames: usize,
@@ -47,8 +45,13 @@ impl Filter {
         Self {
             level: Level::new(),
             bands: (0..BANDS).map(band).collect(),
-            scene: Scene { waves: 0, method, post_filter, dead: Default::default(), target_sounds: false },
-            health: Health::new(mics_m.len()),
+            settings: FrameSettings {
+                waves: 0,
+                method,
+                post_filter,
+                dead: Default::default(),
+                target_sounds: false,
+            },
             steered: [Vec3::ZERO; MAX_WAVES],
             frames: 0,
             wavenumber_step,
@@ -56,22 +59,36 @@ impl Filter {
         }
     }
 
+    pub fn configure(&mut self, options: &BeamOptions) {
+        if options.method != self.settings.method {
+            self.reset();
+        }
+        (self.settings.method, self.settings.post_filter) = (options.method, options.post_filter);
+    }
+
+    pub fn reset(&mut self) {
+        self.bands.iter_mut().for_each(Band::reset);
+        (self.settings.waves, self.steered, self.frames) = Default::default();
+    }
+
     /// With no target yet, it passes one microphone on.
-    pub fn run(&mut self, spectra: &[[Complex32; BINS]], aim: &mut Aim, out: &mut [Complex32; BINS]) {
-        let powers: ArrayVec<f32, MAX_MICS> =
-            spectra.iter().map(|spectrum| Health::power(spectrum)).collect();
-        self.health.update(&powers);
-        let dead = self.health.dead();
-        let Some(target) = aim.waves.first() else {
+    pub fn run(
+        &mut self,
+        spectra: &[[Complex32; BINS]],
+        dead: MicSet,
+        target: &mut Target,
+        out: &mut [Complex32; BINS],
+    ) {
+        let Some(wanted) = target.waves.first() else {
             *out = spectra[(0..spectra.len()).find(|&mic| !dead.contains(mic)).unwrap_or(0)];
             return;
         };
 
-        let new_field = self.scene.waves == 0 || self.scene.dead != dead;
-        let mut new_waves = self.scene.waves != aim.waves.len();
-        (self.scene.waves, self.scene.dead, self.scene.target_sounds) =
-            (aim.waves.len(), dead, target.id.is_some());
-        for (index, wave) in aim.waves.iter().enumerate() {
+        let new_covariance = self.settings.waves == 0 || self.settings.dead != dead;
+        let mut new_waves = self.settings.waves != target.waves.len();
+        (self.settings.waves, self.settings.dead, self.settings.target_sounds) =
+            (target.waves.len(), dead, wanted.id.is_some());
+        for (index, wave) in target.waves.iter().enumerate() {
             if wave.toward.distance(self.steered[index]) > STILL {
                 self.steer(index, wave.toward);
                 new_waves = true;
@@ -79,30 +96,31 @@ impl Filter {
         }
 
         self.frames = (self.frames + 1) % FRAMES_PER_REFRESH;
-        let mut packed: ArrayVec<Stored, MAX_MICS> = spectra.iter().map(|_| Stored::default()).collect();
+        let mut packed: ArrayVec<StoredX16, MAX_MICS> =
+            spectra.iter().map(|_| StoredX16::default()).collect();
         for (index, (band, out)) in self.bands.iter_mut().zip(out.chunks_exact_mut(LANES)).enumerate() {
-            let field_too = new_field
-                || self.scene.method == BeamMethod::Mvdr && index % FRAMES_PER_REFRESH == self.frames;
-            if field_too || new_waves {
-                dispatch!(self.level, simd => band::refresh(simd, band, &self.scene, field_too));
+            let covariance_too = new_covariance
+                || self.settings.method == BeamMethod::Mvdr && index % FRAMES_PER_REFRESH == self.frames;
+            if covariance_too || new_waves {
+                dispatch!(self.level, simd => band::refresh(simd, band, &self.settings, covariance_too));
             }
             for (mic, (packed, spectrum)) in packed.iter_mut().zip(spectra).enumerate() {
                 if !dead.contains(mic) {
                     let bins = &spectrum[index * LANES..][..LANES];
-                    *packed = Stored {
+                    *packed = StoredX16 {
                         re: std::array::from_fn(|lane| bins[lane].re),
                         im: std::array::from_fn(|lane| bins[lane].im),
                     };
                 }
             }
-            let Stored { re, im } =
-                dispatch!(self.level, simd => band::separate(simd, band, &self.scene, &packed));
+            let StoredX16 { re, im } =
+                dispatch!(self.level, simd => band::separate(simd, band, &self.settings, &packed));
             out.iter_mut().enumerate().for_each(|(lane, bin)| *bin = Complex32::new(re[lane], im[lane]));
         }
         // An offset is no sound, and has no direction.
         (out[0], out[1], out[BINS - 1]) = Default::default();
         // Below 500 Hz a small array cannot tell the waves apart.
-        aim.listen(|wave| self.bands[2..].iter().map(|band| band.wave_power(wave)).sum());
+        target.listen(|wave| self.bands[2..].iter().map(|band| band.wave_power(wave)).sum());
     }
 
     /// Phases are those at the array's centre, so the output is aligned with the input.
@@ -115,7 +133,7 @@ impl Filter {
             let to_next_band = Complex32::cis(phase_step * LANES as f32);
             for band in &mut self.bands {
                 band.steering[wave * self.mics_m.len() + mic] =
-                    Stored { re: phasors.map(|z| z.re), im: phasors.map(|z| z.im) };
+                    StoredX16 { re: phasors.map(|z| z.re), im: phasors.map(|z| z.im) };
                 phasors = phasors.map(|phasor| phasor * to_next_band);
             }
         }

@@ -1,39 +1,49 @@
 //! Overlapping frames into spectra, and one spectrum back into sound.
 
 use std::f32::consts::PI;
+use std::ops::Range;
 use std::sync::Arc;
 
 use num_complex::Complex32;
 use realfft::{ComplexToReal, RealFftPlanner};
 
-use crate::front::{Transform, slide};
+use crate::dsp::Transform;
+use crate::ingest::Ingest;
+use crate::model::FRAME_STEP;
 
-/// 64 ms. Longer frames hold more of a room's echo, and this is the longest that the delay allows.
-pub(super) const FRAME: usize = 1024;
-pub(super) const STEP: usize = FRAME / 4;
+/// 64 ms. Longer frames hold more of a room's reverberation, and this is the longest that the delay allows.
+pub(crate) const FRAME: usize = 1024;
+pub(super) const STEP: usize = FRAME_STEP;
 pub(super) const BINS: usize = FRAME / 2 + 1;
 
+/// The microphones' spectra. It keeps the last ones, so beams that run in step share them.
 pub(super) struct Analysis {
-    recent: Vec<[f32; FRAME]>,
     transform: Transform,
-    pub spectra: Vec<[Complex32; BINS]>,
+    spectra: Vec<[Complex32; BINS]>,
+    /// The last step of their frame, and those of its steps that were audible.
+    frame: Option<(u64, Range<u64>)>,
 }
 
 impl Analysis {
     pub fn new(mics: usize) -> Self {
-        Self {
-            recent: vec![[0.0; FRAME]; mics],
-            transform: Transform::new(FRAME),
-            spectra: vec![[Complex32::ZERO; BINS]; mics],
-        }
+        Self { transform: Transform::new(FRAME), spectra: vec![[Complex32::ZERO; BINS]; mics], frame: None }
     }
 
-    /// Takes `STEP` new samples of each microphone.
-    pub fn advance(&mut self, step: &[Vec<f32>]) {
-        for ((recent, new), spectrum) in self.recent.iter_mut().zip(step).zip(&mut self.spectra) {
-            slide(recent, new);
-            self.transform.run(recent, spectrum);
+    pub fn reset(&mut self) {
+        self.frame = None;
+    }
+
+    /// The spectra of the frame that ends with `step`, with silence in the steps outside `audible`.
+    pub fn of(&mut self, ingest: &Ingest, step: u64, audible: &Range<u64>) -> &[[Complex32; BINS]] {
+        let first = (step + 1).saturating_sub((FRAME / STEP) as u64);
+        let frame = Some((step, audible.start.max(first)..audible.end.min(step + 1)));
+        if frame != self.frame {
+            self.frame = frame;
+            for (mic, spectrum) in self.spectra.iter_mut().enumerate() {
+                self.transform.run(&ingest.frame::<FRAME>(mic, step, audible), spectrum);
+            }
         }
+        &self.spectra
     }
 }
 
@@ -61,6 +71,10 @@ impl Synthesis {
             spectrum: [Complex32::ZERO; BINS],
             sum: [0.0; FRAME],
         }
+    }
+
+    pub fn reset(&mut self) {
+        self.sum.fill(0.0);
     }
 
     /// Adds `spectrum` in, and returns the `STEP` samples that are now complete.

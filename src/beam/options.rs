@@ -1,5 +1,6 @@
 //! The choices that a beamformer offers.
 
+use crate::array::Bearing;
 use crate::error::{Result, refuse};
 
 /// How the microphones are combined. All pass the steered direction at unit gain.
@@ -36,6 +37,10 @@ pub enum Steer {
 }
 
 impl Steer {
+    pub(crate) fn toward(bearing: Bearing) -> Self {
+        Self::Toward { azimuth_deg: bearing.azimuth_deg.unwrap_or(0.0), elevation_deg: bearing.elevation_deg }
+    }
+
     pub(crate) fn checked(self) -> Result<Self> {
         if let Self::Toward { azimuth_deg, elevation_deg } = self
             && !(azimuth_deg.is_finite() && elevation_deg.is_none_or(|degrees| degrees.abs() <= 90.0))
@@ -46,7 +51,7 @@ impl Steer {
     }
 }
 
-/// Settings for a [`Beamformer`](crate::Beamformer). Start from the default and change fields.
+/// How a beam is formed. Start from the default and change fields.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct BeamOptions {
@@ -54,7 +59,7 @@ pub struct BeamOptions {
     pub method: BeamMethod,
     /// Whether to turn down, after the beam, the frequencies in which the target is the lesser part.
     pub post_filter: bool,
-    /// Where it points at first.
+    /// Where it points.
     pub steer: Steer,
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use realfft::{ComplexToReal, RealFftPlanner};
 
-use super::excerpts::{Excerpt, Heard};
+use super::heard::{Excerpt, Heard};
 use crate::array::pairs;
 use crate::model::{BINS, FFT};
 
@@ -18,7 +18,7 @@ const MAX_LAG: isize = 120 * OVERSAMPLING as isize;
 const CLEAR: f32 = 0.16;
 /// Standard deviations by which a correlation must also exceed that of independent noise.
 const SIGNIFICANT: f32 = 5.0;
-/// Excerpts weaker than this part of the strongest are mostly echoes.
+/// Excerpts weaker than this part of the strongest are mostly reverberation.
 const COMPANY: f32 = 0.5;
 
 /// One sound's passage over the array.
@@ -51,11 +51,11 @@ impl Correlation {
     }
 }
 
-pub(super) struct Correlator {
+pub(super) struct DelayEstimator {
     inverse: Arc<dyn ComplexToReal<f32>>,
 }
 
-impl Correlator {
+impl DelayEstimator {
     pub fn new() -> Self {
         Self { inverse: RealFftPlanner::new().plan_fft_inverse(FFT * OVERSAMPLING) }
     }
@@ -76,7 +76,7 @@ impl Correlator {
         Correlation { peak_lag: best(-MAX_LAG..=MAX_LAG, |lag| values[(lag + MAX_LAG) as usize]), values }
     }
 
-    /// The arrivals that stand out from noise and echoes, the strongest first.
+    /// The arrivals that stand out from noise and reverberation, the strongest first.
     pub fn clear_arrivals(&self, heard: &Heard) -> Vec<Arrival> {
         let clear = |excerpt: &Excerpt| {
             let arrival = self.arrival(excerpt, heard.mics);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use num_complex::Complex32;
 
-use super::excerpts::Heard;
+use super::heard::Heard;
 use crate::array::pairs;
 use crate::model::BINS;
 

@@ -1,15 +1,15 @@
 //! Cuts the sound into short excerpts, and keeps those in which a source is clearest.
 
-use std::ops::Range;
-
 use num_complex::Complex32;
 
-use super::arrivals::Correlator;
+use super::arrivals::DelayEstimator;
 use super::geometry::{diffuse_coherence, positions_in_samples};
+use super::heard::{Envelope, Excerpt, Heard, Spectrum};
 use crate::array::{Array, pairs};
+use crate::dsp::{RATE_HZ, Transform};
 use crate::error::Result;
-use crate::front::{Resampler, Transform, slide};
-use crate::model::{BINS, FFT, FRAME_STEP, RATE_HZ};
+use crate::ingest::{Capacity, Ingest};
+use crate::model::{BINS, FFT};
 
 /// A quarter of a second: about a syllable, so mostly one talker in one place.
 const EXCERPT_FRAMES: usize = 16;
@@ -23,73 +23,11 @@ const PASSBAND: f32 = 0.95;
 const ONSET_SMOOTHING: f32 = 0.2;
 /// Frames that this mean needs to settle.
 const SETTLING_FRAMES: u64 = 3;
-/// A frame with less than this part of the loudest microphone's power (−60 dB) is a gap.
-const GAP: f32 = 1e-6;
-/// Gaps count only beside this much power, about −80 dBFS: a quieter input can round to zero.
-const AUDIBLE: f32 = 5e-4;
-
-/// In polar form, since every pair needs the phases alone.
-pub(super) struct Spectrum {
-    /// Of unit length, or zero.
-    pub phasors: [Complex32; BINS],
-    pub magnitudes: [f32; BINS],
-}
-
-#[derive(Default)]
-pub(super) struct Excerpt {
-    /// `[frame][mic]`
-    pub spectra: Vec<Vec<Spectrum>>,
-    /// `[frame][bin]`: how likely it is to be direct sound.
-    pub weights: Vec<[f32; BINS]>,
-    clarity: f32,
-}
-
-/// How one microphone's level moved from frame to frame.
-#[derive(Clone, Default)]
-pub(super) struct Envelope {
-    frames: u64,
-    gaps: u64,
-    sum_db: f64,
-    sum_of_squares: f64,
-}
-
-impl Envelope {
-    fn take(&mut self, power: f32, loudest: f32) {
-        let level_db = 10.0 * f64::from(power.max(f32::MIN_POSITIVE)).log10();
-        self.frames += 1;
-        self.gaps += u64::from(loudest > AUDIBLE && power < GAP * loudest);
-        self.sum_db += level_db;
-        self.sum_of_squares += level_db * level_db;
-    }
-
-    /// The share of the time in which it was silent and another was not.
-    pub fn gap_share(&self) -> f32 {
-        self.gaps as f32 / self.frames.max(1) as f32
-    }
-
-    /// The standard deviation of its level.
-    pub fn swing_db(&self) -> f32 {
-        let frames = self.frames.max(1) as f64;
-        (self.sum_of_squares / frames - (self.sum_db / frames).powi(2)).max(0.0).sqrt() as f32
-    }
-}
-
-/// What is kept of the sound.
-pub(super) struct Heard {
-    pub mics: usize,
-    /// The bins that can be trusted.
-    pub band: Range<usize>,
-    pub excerpts: Vec<Excerpt>,
-    pub envelopes: Vec<Envelope>,
-}
 
 pub(super) struct Collector {
-    resampler: Resampler,
+    ingest: Ingest,
     transform: Transform,
-    correlator: Correlator,
-    /// The newest `FFT` samples of each microphone.
-    recent: Vec<[f32; FFT]>,
-    steps: u64,
+    correlator: DelayEstimator,
     /// Low in bins where diffuse noise is coherent, and would pass for a source at zero delay.
     bin_weights: [f32; BINS],
     mean_power: [f32; BINS],
@@ -98,9 +36,9 @@ pub(super) struct Collector {
 }
 
 impl Collector {
-    pub fn new(array: &Array, rate_hz: u32, channels: usize, channel_map: Vec<usize>) -> Result<Self> {
-        let (mics, positions) = (channel_map.len(), positions_in_samples(array));
-        let resampler = Resampler::new(rate_hz, channels, channel_map, FRAME_STEP)?;
+    pub fn new(array: &Array, rate_hz: u32, channels: usize) -> Result<Self> {
+        let (mics, positions) = (array.mics().len(), positions_in_samples(array));
+        let ingest = Ingest::new(array, rate_hz, channels, Capacity::default())?;
         let bandwidth = PASSBAND * (rate_hz as f32 / RATE_HZ as f32).min(1.0);
         let band = LOWEST_BIN..(bandwidth * BINS as f32) as usize;
         let mut bin_weights = [0.0; BINS];
@@ -111,11 +49,9 @@ impl Collector {
             bin_weights[bin] = 1.0 - sum / pairs(mics).count() as f32;
         }
         Ok(Self {
-            resampler,
+            ingest,
             transform: Transform::new(FFT),
-            correlator: Correlator::new(),
-            recent: vec![[0.0; FFT]; mics],
-            steps: 0,
+            correlator: DelayEstimator::new(),
             bin_weights,
             mean_power: [0.0; BINS],
             current: Excerpt::default(),
@@ -124,14 +60,11 @@ impl Collector {
     }
 
     pub fn push(&mut self, mut samples: &[f32]) -> Result<()> {
-        while let Some(step) = self.resampler.advance(&mut samples)? {
-            for (recent, new) in self.recent.iter_mut().zip(step) {
-                slide(recent, new);
-            }
-            self.steps += 1;
-            if self.steps >= (FFT / FRAME_STEP) as u64 {
-                self.take_frame();
-            }
+        while !samples.is_empty() {
+            // The first frame ends with the second step.
+            let first_step = self.ingest.now().steps.max(1);
+            self.ingest.take(&mut samples)?;
+            (first_step..self.ingest.now().steps).for_each(|step| self.take_frame(step));
         }
         Ok(())
     }
@@ -143,8 +76,8 @@ impl Collector {
         self.heard
     }
 
-    fn take_frame(&mut self) {
-        let spectra = self.spectra();
+    fn take_frame(&mut self, step: u64) {
+        let spectra = self.spectra(step);
         let in_band = |spectrum: &Spectrum| -> f32 {
             self.heard.band.clone().map(|bin| spectrum.magnitudes[bin].powi(2)).sum()
         };
@@ -157,7 +90,7 @@ impl Collector {
             envelope.take(power, loudest);
         }
         let weights = self.weigh(&spectra);
-        if self.steps > SETTLING_FRAMES + 1 {
+        if step > SETTLING_FRAMES {
             self.current.spectra.push(spectra);
             self.current.weights.push(weights);
         }
@@ -166,21 +99,22 @@ impl Collector {
         }
     }
 
-    fn spectra(&mut self) -> Vec<Spectrum> {
-        let transform = |recent: &[f32; FFT]| {
+    fn spectra(&mut self, step: u64) -> Vec<Spectrum> {
+        let transform = |mic: usize| {
+            let frame: [f32; FFT] = self.ingest.frame(mic, step, &(0..u64::MAX));
             // Without its offset, a constant has no spectrum at all rather than one of rounding errors.
             let mut spectrum = [Complex32::ZERO; BINS];
-            self.transform.run(&recent.map(|sample| sample - recent[0]), &mut spectrum);
+            self.transform.run(&frame.map(|sample| sample - frame[0]), &mut spectrum);
             let magnitudes = spectrum.map(|value| value.norm_sqr().sqrt());
             let phasor = |bin: usize| {
                 if magnitudes[bin] > 0.0 { spectrum[bin] / magnitudes[bin] } else { Complex32::ZERO }
             };
             Spectrum { phasors: std::array::from_fn(phasor), magnitudes }
         };
-        self.recent.iter().map(transform).collect()
+        (0..self.heard.mics).map(transform).collect()
     }
 
-    /// Direct sound comes before its echoes, so a rising bin counts up to 16 times a steady one.
+    /// Direct sound comes before its reflections, so a rising bin counts up to 16 times a steady one.
     fn weigh(&mut self, spectra: &[Spectrum]) -> [f32; BINS] {
         std::array::from_fn(|bin| {
             let power: f32 = spectra.iter().map(|spectrum| spectrum.magnitudes[bin].powi(2)).sum();

@@ -8,8 +8,9 @@ use std::f32::consts::TAU;
 use glam::{Mat3, Vec3};
 
 use super::arrivals::Arrival;
-use crate::array::{Array, Shape, pairs, sinc};
-use crate::model::{FFT, RATE_HZ};
+use crate::array::{Array, Shape, pairs};
+use crate::dsp::{RATE_HZ, sinc};
+use crate::model::FFT;
 
 /// Unequal phase responses and the lag grid shift an arrival by about this much.
 const JITTER_SAMPLES: f32 = 0.15;
@@ -31,7 +32,7 @@ pub(super) struct Geometry {
 }
 
 /// The plane wave that explains an arrival best.
-pub(super) struct Wave {
+pub(super) struct PlaneWave {
     /// The part of the unit vector toward the source that lies along the array.
     along: Vec3,
     /// The RMS of the leads that it leaves unexplained, as a part of the array's radius.
@@ -44,7 +45,7 @@ pub(super) struct Wave {
 
 impl Geometry {
     pub fn new(array: &Array) -> Self {
-        let shape = array.frame().shape;
+        let shape = array.axes().shape;
         let extent = [Vec3::X, Vec3::X + Vec3::Y, Vec3::ONE][shape as usize];
         let positions: Vec<Vec3> = positions_in_samples(array).into_iter().map(|at| at * extent).collect();
         let moments: Mat3 =
@@ -64,7 +65,7 @@ impl Geometry {
     }
 
     /// Least squares, under the condition that sound crosses the array no slower than it travels.
-    pub fn wave(&self, arrival: &Arrival, order: &[usize]) -> Wave {
+    pub fn wave(&self, arrival: &Arrival, order: &[usize]) -> PlaneWave {
         let measured = || self.positions.iter().zip(order).map(|(&at, &mic)| (at, arrival.leads[mic]));
         let moment: Vec3 = measured().map(|(at, lead)| at * lead).sum();
         // Damping shortens the solution, first where the array is thin and the evidence weak.
@@ -80,7 +81,7 @@ impl Geometry {
         let (mics, stretch) = (order.len() as f32, moment.dot(along) / predicted);
         let excess = (stretch - 1.0) * (predicted / mics).sqrt();
         let distortion = (error / mics - excess * excess).max(0.0).sqrt();
-        Wave {
+        PlaneWave {
             along,
             misfit: (error / mics).sqrt() / (self.radius + JITTER_SAMPLES),
             stretch,
@@ -89,7 +90,7 @@ impl Geometry {
     }
 
     /// The unit vector toward the wave's source, on the side that the array reports.
-    pub fn toward(&self, wave: &Wave) -> Vec3 {
+    pub fn toward(&self, wave: &PlaneWave) -> Vec3 {
         let across = (1.0 - wave.along.length_squared()).max(0.0).sqrt();
         match self.shape {
             Shape::Line => wave.along.with_y(across),

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use super::channel_stats::ChannelStats;
 use super::coherence::Coherence;
-use super::excerpts::Heard;
 use super::geometry::positions_in_samples;
-use super::median;
-use super::meter::Meter;
+use super::heard::Heard;
+use super::quantile::median;
 use crate::array::{Array, pairs};
 
 /// So far below the others is no working microphone. Those of real arrays differ by up to 5 dB.
@@ -64,7 +64,12 @@ impl State {
 }
 
 /// Each microphone's state. Of several faults, it is the one that may explain the others.
-pub(super) fn diagnose(array: &Array, meters: &[&Meter], heard: &Heard, coherence: &Coherence) -> Vec<State> {
+pub(super) fn diagnose(
+    array: &Array,
+    meters: &[&ChannelStats],
+    heard: &Heard,
+    coherence: &Coherence,
+) -> Vec<State> {
     let mics = meters.len();
     let sounding = meters.iter().filter(|meter| meter.changes() >= FEWEST_CHANGES);
     let Some(usual_dbfs) = median(sounding.map(|meter| meter.level_dbfs())) else {

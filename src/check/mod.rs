@@ -5,22 +5,24 @@
 //! the sound fit the geometry, and does it come from the expected side?
 
 mod arrivals;
+mod channel_stats;
 mod coherence;
 mod excerpts;
 mod geometry;
 mod health;
-mod meter;
+mod heard;
 mod order;
+mod quantile;
 mod report;
 mod side;
 mod wiring;
 
 use crate::array::Array;
 use crate::error::{Result, refuse};
-use arrivals::Correlator;
+use arrivals::DelayEstimator;
+use channel_stats::ChannelStats;
 use coherence::Coherence;
 use excerpts::Collector;
-use meter::Meter;
 use report::{Channel, Finding};
 pub(crate) use report::{Report, Verdict};
 
@@ -31,7 +33,7 @@ pub(crate) struct Checker {
     /// Each microphone's place among the input's channels.
     channel_map: Vec<usize>,
     /// One for each channel of the input.
-    meters: Vec<Meter>,
+    meters: Vec<ChannelStats>,
     /// The latest block, without its NaNs.
     mended: Vec<f32>,
     collector: Collector,
@@ -47,9 +49,9 @@ impl Checker {
         Ok(Self {
             array: array.clone(),
             expect_deg: expect_deg.map(|expect_deg| expect_deg.rem_euclid(360.0)),
-            collector: Collector::new(array, rate_hz, channels, channel_map.clone())?,
+            collector: Collector::new(array, rate_hz, channels)?,
             channel_map,
-            meters: vec![Meter::default(); channels],
+            meters: vec![ChannelStats::default(); channels],
             mended: Vec::new(),
         })
     }
@@ -71,10 +73,11 @@ impl Checker {
     pub fn finish(self) -> Result<Report> {
         let heard = self.collector.finish();
         let coherence = Coherence::new(&heard);
-        let meters: Vec<&Meter> = self.channel_map.iter().map(|&channel| &self.meters[channel]).collect();
+        let meters: Vec<&ChannelStats> =
+            self.channel_map.iter().map(|&channel| &self.meters[channel]).collect();
         let states = health::diagnose(&self.array, &meters, &heard, &coherence);
 
-        let describe = |(number, meter): (usize, &Meter)| {
+        let describe = |(number, meter): (usize, &ChannelStats)| {
             let mic = self.channel_map.iter().position(|&channel| channel == number);
             Channel {
                 level_dbfs: meter.level_dbfs(),
@@ -85,27 +88,11 @@ impl Checker {
         if channels.iter().any(Channel::is_faulty) {
             return Ok(Report::new(channels, vec![Finding::Untested], None));
         }
-        let arrivals = Correlator::new().clear_arrivals(&heard);
+        let arrivals = DelayEstimator::new().clear_arrivals(&heard);
         if arrivals.is_empty() {
             return Ok(Report::new(channels, vec![Finding::NoSource], None));
         }
         let (findings, corrected) = wiring::judge(&self.array, &arrivals, &coherence, self.expect_deg)?;
         Ok(Report::new(channels, findings, corrected.as_ref().map(Array::to_toml)))
     }
-}
-
-/// The value below which `share` of the weight lies, of `(value, weight)` pairs.
-fn quantile(weighted: impl Iterator<Item = (f32, f32)>, share: f32) -> Option<f32> {
-    let mut weighted: Vec<(f32, f32)> = weighted.collect();
-    weighted.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut left = share * weighted.iter().map(|(_, weight)| weight).sum::<f32>();
-    weighted.into_iter().find_map(|(value, weight)| {
-        left -= weight;
-        (left < 0.0).then_some(value)
-    })
-}
-
-/// Of an even number of values, the upper of the middle two.
-fn median(values: impl Iterator<Item = f32>) -> Option<f32> {
-    quantile(values.map(|value| (value, 1.0)), 0.5)
 }

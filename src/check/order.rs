@@ -9,7 +9,7 @@ use glam::Vec3;
 use super::arrivals::Arrival;
 use super::coherence::Coherence;
 use super::geometry::{Geometry, diffuse_coherence, moved_share};
-use super::median;
+use super::quantile::median;
 use crate::array::{pairs, unit_vector};
 use crate::model::FFT;
 

@@ -37,7 +37,7 @@ pub(super) fn check_expectation(array: &Array, expect_deg: f32) -> Result<()> {
     if !expect_deg.is_finite() {
         refuse!("the expected azimuth is {expect_deg}; give a number of degrees");
     }
-    if array.frame().is_vertical_line() {
+    if array.axes().is_vertical_line() {
         refuse!("a vertical line of microphones hears no azimuth; leave out --expect");
     }
     Ok(())
@@ -61,8 +61,8 @@ impl Sides<'_> {
 
     pub fn compare(&self, order: &[usize], expect_deg: f32) -> Side {
         let Some(heard_deg) = self.heard_deg(order) else { return Side::Overhead };
-        let frame = self.array.frame();
-        let expected = frame.bearing(frame.to_model(unit_vector(expect_deg.to_radians(), 0.0)));
+        let axes = self.array.axes();
+        let expected = axes.bearing(axes.to_model(unit_vector(expect_deg.to_radians(), 0.0)));
         let folded_deg = expected.azimuth_deg.unwrap_or(expect_deg);
         let votes = self.votes(order);
         if support(&votes, folded_deg) >= PRESENT * support(&votes, heard_deg) {
@@ -81,11 +81,11 @@ impl Sides<'_> {
 
     /// Each arrival's azimuth and weight.
     fn votes(&self, order: &[usize]) -> Vec<(f32, f32)> {
-        let frame = self.array.frame();
+        let axes = self.array.axes();
         let vote = |arrival: &Arrival| {
-            let bearing = frame.bearing(self.geometry.toward(&self.geometry.wave(arrival, order)));
+            let bearing = axes.bearing(self.geometry.toward(&self.geometry.wave(arrival, order)));
             let steep = bearing.elevation_deg.is_some_and(|elevation_deg| elevation_deg.abs() > STEEPEST_DEG);
-            (frame.shape == Shape::Line || !steep).then_some((bearing.azimuth_deg?, arrival.weight()))
+            (axes.shape == Shape::Line || !steep).then_some((bearing.azimuth_deg?, arrival.weight()))
         };
         self.arrivals.iter().filter_map(vote).collect()
     }

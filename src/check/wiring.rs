@@ -2,9 +2,9 @@
 
 use super::arrivals::Arrival;
 use super::coherence::Coherence;
-use super::geometry::{Geometry, Wave, moved_share};
+use super::geometry::{Geometry, PlaneWave, moved_share};
 use super::order::Search;
-use super::quantile;
+use super::quantile::quantile;
 use super::report::Finding;
 use super::side::{Side, Sides};
 use crate::array::Array;
@@ -83,7 +83,7 @@ pub(super) fn judge(
 struct Fit<'a> {
     geometry: Geometry,
     order: Vec<usize>,
-    waves: Vec<(Wave, &'a Arrival)>,
+    waves: Vec<(PlaneWave, &'a Arrival)>,
 }
 
 impl<'a> Fit<'a> {
@@ -96,7 +96,7 @@ impl<'a> Fit<'a> {
 
     /// How many times larger the array must be, if it clearly must.
     fn stretch(&self) -> Option<f32> {
-        let stretch = |wave: &Wave| if wave.overlong { wave.stretch } else { 1.0 };
+        let stretch = |wave: &PlaneWave| if wave.overlong { wave.stretch } else { 1.0 };
         self.quantile(stretch, STRETCH_QUANTILE).filter(|&stretch| stretch > MAX_STRETCH)
     }
 
@@ -105,7 +105,7 @@ impl<'a> Fit<'a> {
     }
 
     /// Over the trusted arrivals, if there are any.
-    fn quantile(&self, measure: impl Fn(&Wave) -> f32, share: f32) -> Option<f32> {
+    fn quantile(&self, measure: impl Fn(&PlaneWave) -> f32, share: f32) -> Option<f32> {
         let trusted = self.waves.iter().filter(|(_, arrival)| arrival.strength >= TRUSTED_STRENGTH);
         quantile(trusted.map(|(wave, arrival)| (measure(wave), arrival.weight())), share)
     }

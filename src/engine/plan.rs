@@ -3,9 +3,10 @@
 use std::f32::consts::TAU;
 
 use crate::array::{Array, Shape, pairs, unit_vector};
+use crate::dsp::RATE_HZ;
 use crate::error::Result;
 use crate::gcc::{Banks, GccPlan};
-use crate::model::{AZIMUTHS, BANKS, DIRECTIONS, FFT, Layer, Model, RATE_HZ, RINGS};
+use crate::model::{AZIMUTHS, BANKS, DIRECTIONS, FFT, Layer, Model, RINGS};
 
 #[derive(Clone)]
 pub(crate) struct Plan {
@@ -25,7 +26,7 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub fn new(array: &Array, model: &Model) -> Result<Self> {
-        let (weights, shape, mics) = (&model.0, array.frame().shape, array.model_positions_m());
+        let (weights, shape, mics) = (&model.0, array.axes().shape, array.model_positions_m());
         let banks = Banks::mel(FFT, RATE_HZ, BANKS, weights.low_hz, weights.high_hz)?;
         let baselines_m: Vec<_> = pairs(mics.len()).map(|(i, j)| mics[i] - mics[j]).collect();
 

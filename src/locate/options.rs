@@ -2,23 +2,12 @@
 
 use serde::Serialize;
 
-use crate::array::azimuth_gap_deg;
+use crate::array::{Array, azimuth_gap_deg};
+use crate::engine::Backend;
 use crate::error::{Result, refuse};
 use crate::model::Model;
 
-/// Where the filter bank and the network run. Both give the same directions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Backend {
-    /// CUDA for as long as it works, and otherwise the CPU.
-    #[default]
-    Auto,
-    /// The first CUDA device, or an error.
-    Cuda,
-    /// The calling thread.
-    Cpu,
-}
+const MAX_BATCH_HOPS: usize = 256;
 
 /// What turns the correlations into directions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -59,7 +48,7 @@ impl Sector {
     }
 }
 
-/// Settings for a [`Locator`](crate::Locator). Start from the default and change fields.
+/// How sources are found. Start from the default and change fields.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
@@ -77,7 +66,7 @@ pub struct Options {
     pub ignore: Vec<Sector>,
     /// The most hops of 48 ms that go to the GPU together, from 1 to 256. More is faster on long
     /// blocks and takes more memory; it changes neither the estimates nor their delay. From 8 on,
-    /// a block of several batches has its FFTs done on up to four other threads while the GPU works.
+    /// up to three other threads help with the resampling and the FFTs while the GPU works.
     pub batch_hops: usize,
 }
 
@@ -92,5 +81,21 @@ impl Default for Options {
             ignore: Vec::new(),
             batch_hops: 1,
         }
+    }
+}
+
+impl Options {
+    pub(crate) fn check(&self, array: &Array) -> Result<()> {
+        let &Self { threshold, batch_hops, .. } = self;
+        if !(threshold > 0.0 && threshold <= 1.0) {
+            refuse!("the threshold is {threshold}; give a confidence above 0 and up to 1");
+        }
+        if !(1..=MAX_BATCH_HOPS).contains(&batch_hops) {
+            refuse!("the batch is {batch_hops} hops; give 1 to {MAX_BATCH_HOPS}");
+        }
+        if !self.ignore.is_empty() && array.axes().is_vertical_line() {
+            refuse!("a vertical line of microphones hears no azimuth, so it cannot ignore a sector");
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Candidate directions of one hop, from the network's answer or from SRP-PHAT.
+//! Candidate directions of one hop, from the network's output or from SRP-PHAT.
 
 use std::f32::consts::TAU;
 
@@ -6,7 +6,7 @@ use arrayvec::ArrayVec;
 use glam::Vec3;
 
 use crate::array::{Shape, unit_vector};
-use crate::engine::Answer;
+use crate::engine::HopOutput;
 use crate::model::{AZIMUTHS, DIRECTIONS, RINGS, ZONES};
 
 /// The zone between the caps.
@@ -17,7 +17,7 @@ const FAINTEST: f32 = 0.02;
 const SAME_SOURCE_DEG: f32 = 18.0;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Peak {
+pub(crate) struct Peak {
     /// A unit vector in the model's frame.
     pub toward: Vec3,
     /// From 0 to 1.
@@ -27,16 +27,16 @@ pub(super) struct Peak {
 }
 
 /// The strongest first.
-pub(super) type Peaks = ArrayVec<Peak, 8>;
+pub(crate) type Peaks = ArrayVec<Peak, 8>;
 
-pub(super) fn from_network(answer: Answer, shape: Shape) -> Peaks {
+pub(super) fn from_network(output: HopOutput, shape: Shape) -> Peaks {
     let mut candidates = ArrayVec::<_, { ZONES * AZIMUTHS }>::new();
     for zone in 0..ZONES {
-        for top in tops(shape, |azimuth| answer.network[azimuth][zone]) {
+        for top in tops(shape, |azimuth| output.network[azimuth][zone]) {
             let mut peak =
-                top.peak(answer, zone, shape, answer.network[top.index][ZONES + zone], sigmoid(top.height));
+                top.peak(output, zone, shape, output.network[top.index][ZONES + zone], sigmoid(top.height));
             if zone != BELT && shape != Shape::Line && peak.score >= FAINTEST {
-                peak.toward = centre_in_cap(answer, zone, top.index).unwrap_or(peak.toward);
+                peak.toward = centre_in_cap(output, zone, top.index).unwrap_or(peak.toward);
             }
             candidates.push(peak);
         }
@@ -46,21 +46,21 @@ pub(super) fn from_network(answer: Answer, shape: Shape) -> Peaks {
 
 /// Near a pole a source spreads over many azimuths, and right at it over all, with ripples that
 /// mean nothing. So its direction is the mean of the stretch above half the height of its top.
-fn centre_in_cap(answer: Answer, zone: usize, top: usize) -> Option<Vec3> {
-    let presence = |azimuth: usize| sigmoid(answer.network[azimuth][zone]);
+fn centre_in_cap(output: HopOutput, zone: usize, top: usize) -> Option<Vec3> {
+    let presence = |azimuth: usize| sigmoid(output.network[azimuth][zone]);
     let half = presence(top) / 2.0;
     let high = |azimuth: &usize| presence(*azimuth) > half;
     let after = (0..AZIMUTHS).map(|step| (top + step) % AZIMUTHS).take_while(high);
     let before = (after.clone().count()..AZIMUTHS).rev().map(|step| (top + step) % AZIMUTHS).take_while(high);
     let weighted = |azimuth: usize| {
         let toward =
-            unit_vector(azimuth as f32 * TAU / AZIMUTHS as f32, answer.network[azimuth][ZONES + zone]);
+            unit_vector(azimuth as f32 * TAU / AZIMUTHS as f32, output.network[azimuth][ZONES + zone]);
         toward * (presence(azimuth) - half)
     };
     after.chain(before).map(weighted).sum::<Vec3>().try_normalize()
 }
 
-pub(super) fn sigmoid(logit: f32) -> f32 {
+pub(crate) fn sigmoid(logit: f32) -> f32 {
     1.0 / (1.0 + (-logit).exp())
 }
 
@@ -72,10 +72,10 @@ pub(super) struct Srp {
 }
 
 impl Srp {
-    /// What the map keeps of itself each hop, for a time constant of 0.2 s.
-    const KEEP: f32 = 0.8;
+    /// The map's forgetting factor for a hop, which gives a time constant of 0.2 s.
+    const FORGETTING: f32 = 0.8;
     /// Its peaks sink more slowly, over 1 s, which carries a talker through pauses as the network does.
-    const HELD_KEEP: f32 = 0.95;
+    const PEAK_FORGETTING: f32 = 0.95;
     /// How far a peak must stand above the ring's mean to score one half.
     const HALF_SCORE: f32 = 0.11;
     /// A peak below this part of the highest is taken for its side lobe.
@@ -86,10 +86,14 @@ impl Srp {
         Self { smoothed: [0.0; DIRECTIONS], map: [0.0; DIRECTIONS], rings: rings_deg.map(f32::to_radians) }
     }
 
-    pub fn update(&mut self, answer: Answer) {
-        for ((smoothed, held), new) in self.smoothed.iter_mut().zip(&mut self.map).zip(answer.srp) {
-            *smoothed = Self::KEEP * *smoothed + (1.0 - Self::KEEP) * new;
-            *held = *smoothed + Self::HELD_KEEP * (*held - *smoothed).max(0.0);
+    pub fn reset(&mut self) {
+        (self.smoothed, self.map) = ([0.0; DIRECTIONS], [0.0; DIRECTIONS]);
+    }
+
+    pub fn update(&mut self, output: HopOutput) {
+        for ((smoothed, held), new) in self.smoothed.iter_mut().zip(&mut self.map).zip(output.srp) {
+            *smoothed = Self::FORGETTING * *smoothed + (1.0 - Self::FORGETTING) * new;
+            *held = *smoothed + Self::PEAK_FORGETTING * (*held - *smoothed).max(0.0);
         }
     }
 
@@ -116,7 +120,7 @@ impl Srp {
         power / (1.0 + power)
     }
 
-    pub fn peaks(&self, answer: Answer, shape: Shape) -> Peaks {
+    pub fn peaks(&self, output: HopOutput, shape: Shape) -> Peaks {
         let (columns, rings, floor) = (self.columns(), Self::rings_of(shape), self.floor(shape));
         let best_ring = |azimuth: usize| {
             (0..rings).max_by(|&a, &b| columns[azimuth][a].total_cmp(&columns[azimuth][b])).unwrap_or(0)
@@ -134,7 +138,7 @@ impl Srp {
                 let step = (self.rings[ring + 1] - self.rings[ring - 1]) / 2.0;
                 elevation += step * vertex(column[ring - 1], column[ring], column[ring + 1]).0;
             }
-            candidates.push(top.peak(answer, BELT, shape, elevation, Self::score(top.height)));
+            candidates.push(top.peak(output, BELT, shape, elevation, Self::score(top.height)));
         }
         strongest(&mut candidates, Self::SAME_SOURCE_DEG)
     }
@@ -149,14 +153,14 @@ struct Top {
 }
 
 impl Top {
-    fn peak(&self, answer: Answer, zone: usize, shape: Shape, elevation: f32, score: f32) -> Peak {
+    fn peak(&self, output: HopOutput, zone: usize, shape: Shape, elevation: f32, score: f32) -> Peak {
         let elevation = elevation.clamp(-TAU / 4.0, TAU / 4.0);
         let toward = match shape {
             Shape::Line => Vec3::new(self.azimuth.cos(), self.azimuth.sin().abs(), 0.0),
             Shape::Flat => unit_vector(self.azimuth, elevation.max(0.0)),
             Shape::Solid => unit_vector(self.azimuth, elevation),
         };
-        Peak { toward, score, speech: sigmoid(answer.network[self.index][2 * ZONES + zone]) }
+        Peak { toward, score, speech: sigmoid(output.network[self.index][2 * ZONES + zone]) }
     }
 }
 

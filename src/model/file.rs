@@ -6,10 +6,11 @@ use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
 
 use super::{
-    AZIMUTHS, BANKS, CUES, FFT, FRAME_STEP, FRAMES_PER_HOP, HEADS, LANES, Layer, RATE_HZ, RINGS, Role, VOTES,
-    Weights, ZONES,
+    AZIMUTHS, BANKS, CUES, FFT, FRAME_STEP, FRAMES_PER_HOP, HEADS, LANES, Layer, RINGS, Role, VOTES, Weights,
+    ZONES,
 };
 use crate::array::Shape;
+use crate::dsp::RATE_HZ;
 use crate::error::{Error, Result, refuse};
 use crate::gcc::Banks;
 

@@ -9,11 +9,11 @@ use std::sync::{Arc, LazyLock};
 use serde::Deserialize;
 
 use crate::array::Shape;
+use crate::dsp::RATE_HZ;
 use crate::error::Result;
 use crate::files::read_whole;
 
 // The dimensions of model format 1. A file states them too, and is refused if they differ.
-pub(crate) const RATE_HZ: u32 = 16000;
 pub(crate) const FFT: usize = 512;
 pub(crate) const BINS: usize = FFT / 2 + 1;
 pub(crate) const FRAME_STEP: usize = 256;
@@ -109,6 +109,11 @@ impl Model {
     /// What the model calls itself.
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+
+    /// Whether the two are clones of one model.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 }
 

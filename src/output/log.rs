@@ -4,78 +4,141 @@ use std::fmt;
 use std::io::Write;
 use std::path::Path;
 
-use arrayvec::ArrayVec;
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
-use super::log_file::{LogFile, Rotation};
-use super::spool::{News, Spool};
-use super::{Event, Mode, Moment};
+use super::destination::Mode;
+use super::log_file::{Header, LogFile, Rotation};
+use super::log_start::Start;
+use super::sink::{Outbox, Sink, Stage};
+use super::spool::Spool;
 use crate::error::Result;
-use crate::locate::{MAX_SOURCES, Source};
+use crate::event::Event;
+use crate::pipeline::Hop;
+use crate::session::Session;
+use crate::track::{LoggedSource, Source, rounded};
 
 /// Half a minute of busy lines can wait for a slow disk.
 const SPOOL_BYTES: usize = 256 << 10;
 const CSV_HEADER: &[u8] = b"t,utc,id,azimuth_deg,elevation_deg,confidence,speech\n";
 
-#[derive(Serialize)]
-struct Line<'a> {
-    #[serde(flatten)]
-    event: Option<&'a Event>,
+pub(crate) struct Log {
+    spool: Spool,
+    is_csv: bool,
+    /// What heads each file, and when the run or its last seek began.
+    start: (Start, Moment),
+    header: Header,
+    line: Vec<u8>,
+}
+
+impl Log {
+    /// Its first line describes `session` as it is now. A name that ends in `.csv` gives CSV.
+    pub fn open(path: &Path, mode: Mode, rotation: Option<Rotation>, session: &Session) -> Result<Self> {
+        let is_csv = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
+        let (start, moment) = (Start::of(session), Moment::of(&session.hop()));
+        let mut first_line = Vec::new();
+        if is_csv {
+            first_line.extend(CSV_HEADER)
+        } else {
+            write_json(&mut first_line, &start, moment, None)
+        }
+        let header = Header::new(first_line);
+        let file = LogFile::open(path, mode, header.clone(), !is_csv, rotation)?;
+        let name = format!("the log {}", path.display());
+        let spool = Spool::new(name, mode, SPOOL_BYTES, file, |lines| Event::LogLost { lines });
+        Ok(Self { spool, is_csv, start: (start, moment), header, line: Vec::with_capacity(1024) })
+    }
+
+    fn write(&mut self, fields: &impl Serialize, moment: Moment, sources: Option<&[Source]>) {
+        self.line.clear();
+        if self.is_csv {
+            write_csv(&mut self.line, moment, sources.unwrap_or_default());
+        } else {
+            write_json(&mut self.line, fields, moment, sources);
+        }
+        self.spool.push(&self.line);
+    }
+
+    fn write_event(&mut self, event: &Event, moment: Moment) {
+        match event {
+            Event::Warning { .. } => {}
+            _ if event.is_life_cycle() => {}
+            Event::Reset => {
+                self.start.1 = moment;
+                self.write(&self.start.0.clone(), moment, None);
+            }
+            _ => self.write(event, moment, None),
+        }
+        // The next file of a rotation must not begin with settings that no longer hold.
+        if self.start.0.follow(event) && !self.is_csv {
+            let mut first_line = Vec::new();
+            write_json(&mut first_line, &self.start.0, self.start.1, None);
+            self.header.replace(first_line);
+        }
+    }
+}
+
+impl Sink for Log {
+    fn take(&mut self, hop: &Hop, outbox: &mut Outbox) -> Result<()> {
+        let (moment, known) = (Moment::of(hop), outbox.events.len());
+        outbox.events.iter().for_each(|event| self.write_event(event, moment));
+        if hop.has_estimate() {
+            self.write(&(), moment, Some(hop.sources()));
+            return Ok(());
+        }
+        outbox.flush(&mut self.spool)?;
+        outbox.events[known..].iter().for_each(|own| self.write_event(own, moment));
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>, hop: &Hop, outbox: &mut Outbox) -> Result<()> {
+        self.write(&serde_json::json!({"event": "end"}), Moment::of(hop), None);
+        outbox.close(self.spool);
+        Ok(())
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::Log
+    }
+}
+
+/// When something happened.
+#[derive(Clone, Copy, Serialize)]
+struct Moment {
     t: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     utc: Option<Utc>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    sources: Option<&'a [SourceFields]>,
 }
 
-impl<'a> Line<'a> {
-    fn new(moment: Moment, event: Option<&'a Event>, sources: Option<&'a [SourceFields]>) -> Self {
-        Self { event, t: rounded(moment.time_s, 6), utc: moment.utc.map(Utc), sources }
-    }
-
-    fn write_json(&self, out: &mut Vec<u8>) {
-        serde_json::to_writer(&mut *out, self).expect("these fields are valid JSON, and memory takes them");
-        out.push(b'\n');
-    }
-
-    fn write_csv(&self, out: &mut Vec<u8>) {
-        for &SourceFields { id, azimuth_deg, elevation_deg, confidence, speech } in
-            self.sources.unwrap_or_default()
-        {
-            let (t, utc, azimuth, elevation) =
-                (self.t, Cell(self.utc), Cell(azimuth_deg), Cell(elevation_deg));
-            writeln!(out, "{t},{utc},{id},{azimuth},{elevation},{confidence},{speech}")
-                .expect("memory takes it");
-        }
+impl Moment {
+    fn of(hop: &Hop) -> Self {
+        Self { t: rounded(hop.time_s(), 6), utc: hop.utc.map(Utc) }
     }
 }
 
-#[derive(Serialize)]
-struct SourceFields {
-    id: u64,
-    azimuth_deg: Option<f64>,
-    elevation_deg: Option<f64>,
-    confidence: f64,
-    speech: f64,
-}
-
-impl From<&Source> for SourceFields {
-    fn from(source: &Source) -> Self {
-        Self {
-            id: source.id,
-            azimuth_deg: source.azimuth_deg.map(|degrees| rounded(degrees, 2) % 360.0),
-            elevation_deg: source.elevation_deg.map(|degrees| rounded(degrees, 2)),
-            confidence: rounded(source.confidence, 3),
-            speech: rounded(source.speech, 3),
-        }
+fn write_json(out: &mut Vec<u8>, fields: &impl Serialize, moment: Moment, sources: Option<&[Source]>) {
+    #[derive(Serialize)]
+    struct Line<'a, T> {
+        #[serde(flatten)]
+        fields: &'a T,
+        #[serde(flatten)]
+        moment: Moment,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        sources: Option<&'a [Source]>,
     }
+    serde_json::to_writer(&mut *out, &Line { fields, moment, sources })
+        .expect("these fields are valid JSON, and memory takes them");
+    out.push(b'\n');
 }
 
-fn rounded(value: impl Into<f64>, decimals: i32) -> f64 {
-    let scale = 10f64.powi(decimals);
-    // Adding zero turns -0.0 into 0.0.
-    (value.into() * scale).round() / scale + 0.0
+fn write_csv(out: &mut Vec<u8>, moment: Moment, sources: &[Source]) {
+    for LoggedSource { id, azimuth_deg, elevation_deg, confidence, speech } in
+        sources.iter().map(LoggedSource::from)
+    {
+        let (t, utc, azimuth, elevation) =
+            (moment.t, Cell(moment.utc), Cell(azimuth_deg), Cell(elevation_deg));
+        writeln!(out, "{t},{utc},{id},{azimuth},{elevation},{confidence},{speech}").expect("memory takes it");
+    }
 }
 
 /// RFC 3339, to the millisecond.
@@ -100,66 +163,5 @@ struct Cell<T>(Option<T>);
 impl<T: fmt::Display> fmt::Display for Cell<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.as_ref().map_or(Ok(()), |value| value.fmt(f))
-    }
-}
-
-pub(crate) struct Log {
-    spool: Spool,
-    csv: bool,
-    scratch: Vec<u8>,
-}
-
-impl Log {
-    /// `start` heads the log, and each file of a rotation. A name that ends in `.csv` gives CSV.
-    pub fn open(
-        path: &Path,
-        mode: Mode,
-        rotation: Option<Rotation>,
-        moment: Moment,
-        start: &Event,
-    ) -> Result<Self> {
-        let csv = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
-        let mut header = Vec::new();
-        if csv {
-            header.extend(CSV_HEADER);
-        } else {
-            Line::new(moment, Some(start), None).write_json(&mut header);
-        }
-        let file = LogFile::open(path, mode, header, !csv, rotation)?;
-        let spool = Spool::new(format!("the log {}", path.display()), mode, SPOOL_BYTES, file);
-        Ok(Self { spool, csv, scratch: Vec::with_capacity(1024) })
-    }
-
-    pub fn estimate(&mut self, moment: Moment, sources: &[Source]) {
-        let sources: ArrayVec<_, MAX_SOURCES> = sources.iter().map(SourceFields::from).collect();
-        self.write(&Line::new(moment, None, Some(&sources)));
-    }
-
-    pub fn event(&mut self, moment: Moment, event: &Event) {
-        self.write(&Line::new(moment, Some(event), None));
-    }
-
-    fn write(&mut self, line: &Line) {
-        self.scratch.clear();
-        if self.csv {
-            line.write_csv(&mut self.scratch)
-        } else {
-            line.write_json(&mut self.scratch)
-        }
-        self.spool.push(&self.scratch);
-    }
-
-    pub fn name(&self) -> &str {
-        self.spool.name()
-    }
-
-    /// Losses are in lines.
-    pub fn flush(&mut self) -> Result<Option<News>> {
-        self.spool.flush()
-    }
-
-    /// Returns the lines that were lost at the end.
-    pub fn finish(self) -> Result<u64> {
-        self.spool.finish()
     }
 }

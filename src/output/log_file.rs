@@ -4,9 +4,10 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use super::spool::Sink;
-use super::{Mode, is_own_file, open};
+use super::destination::{Destination, Mode};
+use super::spool::Writer;
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug)]
@@ -16,15 +17,32 @@ pub(crate) struct Rotation {
     pub keep: u32,
 }
 
+/// What every file begins with. The thread that writes shares it with the one that logs.
+#[derive(Clone)]
+pub(super) struct Header(Arc<Mutex<Vec<u8>>>);
+
+impl Header {
+    pub fn new(line: Vec<u8>) -> Self {
+        Self(Arc::new(Mutex::new(line)))
+    }
+
+    pub fn replace(&self, line: Vec<u8>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = line;
+    }
+
+    fn line(&self) -> Vec<u8> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
 pub(super) struct LogFile {
     path: PathBuf,
-    file: File,
+    destination: Destination,
     /// `None` for a pipe or a device.
     len: Option<u64>,
     /// The file ends in half a line, which is not ours to cut.
     torn: bool,
-    /// What every file begins with.
-    header: Vec<u8>,
+    header: Header,
     header_is_due: bool,
     rotation: Option<Rotation>,
 }
@@ -34,14 +52,15 @@ impl LogFile {
     pub fn open(
         path: &Path,
         mode: Mode,
-        header: Vec<u8>,
+        header: Header,
         repeat_header: bool,
         rotation: Option<Rotation>,
     ) -> Result<Self> {
         let opening = |error| Error::opening(path, &error);
-        let file = open(path, OpenOptions::new().create(true).append(true)).map_err(opening)?;
+        let destination =
+            Destination::open(path, OpenOptions::new().create(true).append(true)).map_err(opening)?;
         let (mut len, mut last) = (None, [b'\n']);
-        if is_own_file(path, &file)? {
+        if let Destination::File(file) = &destination {
             if mode == Mode::Replay {
                 file.set_len(0).map_err(opening)?;
             }
@@ -51,37 +70,23 @@ impl LogFile {
             File::open(path).and_then(|file| file.read_exact_at(&mut last, end)).map_err(opening)?;
         }
         let header_is_due = repeat_header || len.unwrap_or(0) == 0;
-        let mut log =
-            Self { path: path.to_owned(), file, len, torn: last != [b'\n'], header, header_is_due, rotation };
-        // If this fails it is tried again before the first line, where a failure is dealt with.
-        let _ = log.begin();
-        Ok(log)
+        let torn = last != [b'\n'];
+        Ok(Self { path: path.to_owned(), destination, len, torn, header, header_is_due, rotation })
     }
 
     /// Writes all of `lines` or none.
     fn append(&mut self, lines: &[u8]) -> io::Result<()> {
-        let outcome = self.file.write_all(lines);
+        let mut file = self.destination.file()?;
+        let outcome = file.write_all(lines);
         if let Some(len) = &mut self.len {
             // Asked anew, since another program may have emptied the file.
-            let end = self.file.metadata()?.len();
+            let end = file.metadata()?.len();
             *len = if outcome.is_ok() { end } else { end.min(*len) };
             if outcome.is_err() {
-                self.file.set_len(*len)?;
+                file.set_len(*len)?;
             }
         }
         outcome
-    }
-
-    fn begin(&mut self) -> io::Result<()> {
-        if self.torn {
-            self.append(b"\n")?;
-            self.torn = false;
-        }
-        if self.header_is_due {
-            self.append(&self.header.clone())?;
-            self.header_is_due = false;
-        }
-        Ok(())
     }
 
     fn rotate(&mut self, keep: u32) -> io::Result<()> {
@@ -93,7 +98,7 @@ impl LogFile {
         // Only up to the first free name, so that a rotation which failed halfway loses no file.
         let oldest = (0..keep).find(|&age| !older(age).exists()).unwrap_or(keep);
         (0..oldest).rev().try_for_each(|age| fs::rename(older(age), older(age + 1)))?;
-        self.file = OpenOptions::new().create(true).append(true).open(&self.path)?;
+        self.destination = Destination::File(OpenOptions::new().create(true).append(true).open(&self.path)?);
         (self.len, self.header_is_due) = (Some(0), true);
         self.begin()
     }
@@ -115,7 +120,19 @@ impl LogFile {
     }
 }
 
-impl Sink for LogFile {
+impl Writer for LogFile {
+    fn begin(&mut self) -> io::Result<()> {
+        if self.torn {
+            self.append(b"\n")?;
+            self.torn = false;
+        }
+        if self.header_is_due {
+            self.append(&self.header.line())?;
+            self.header_is_due = false;
+        }
+        Ok(())
+    }
+
     fn write(&mut self, lines: &[u8]) -> Result<(), (usize, io::Error)> {
         let mut done = 0;
         while done < lines.len() {
@@ -137,8 +154,14 @@ mod tests {
     fn rotation_keeps_whole_lines_the_header_and_the_newest_files() {
         let folder = tempfile::tempdir().unwrap();
         let rotation = Some(Rotation { max_bytes: 10, keep: 2 });
-        let mut log =
-            LogFile::open(&folder.path().join("log"), Mode::Live, b"H\n".to_vec(), true, rotation).unwrap();
+        let mut log = LogFile::open(
+            &folder.path().join("log"),
+            Mode::Live,
+            Header::new(b"H\n".to_vec()),
+            true,
+            rotation,
+        )
+        .unwrap();
         log.write(b"aaa\nbbb\nccc\nddd\neee\n").unwrap();
         log.write(b"fff\nggg\n").unwrap();
         let read = |name| fs::read_to_string(folder.path().join(name)).ok();

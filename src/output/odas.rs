@@ -6,8 +6,11 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 
-use super::Mode;
-use crate::locate::{MAX_SOURCES, Source};
+use super::destination::Mode;
+use super::sink::{Outbox, Sink};
+use crate::error::Result;
+use crate::pipeline::Hop;
+use crate::track::{MAX_SOURCES, Source};
 
 const PATIENCE: Duration = Duration::from_secs(1);
 
@@ -35,7 +38,7 @@ impl OdasSender {
         Self { slots: Slots::default(), queue, ended }
     }
 
-    pub fn send(&mut self, sources: &[Source]) {
+    fn send(&mut self, sources: &[Source]) {
         self.slots = self
             .slots
             .map(|slot| sources.iter().find(|source| slot.is_some_and(|old| old.id == source.id)).copied());
@@ -48,11 +51,21 @@ impl OdasSender {
         }
         let _dropped = self.queue.try_send(self.slots);
     }
+}
+
+impl Sink for OdasSender {
+    fn take(&mut self, hop: &Hop, _: &mut Outbox) -> Result<()> {
+        if hop.has_estimate() {
+            self.send(hop.sources());
+        }
+        Ok(())
+    }
 
     /// Gives the last tracks a moment to leave.
-    pub fn finish(self) {
+    fn finish(self: Box<Self>, _: &Hop, _: &mut Outbox) -> Result<()> {
         drop(self.queue);
         let _ = self.ended.recv_timeout(PATIENCE);
+        Ok(())
     }
 }
 

@@ -3,36 +3,72 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::BufWriter;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use plotters::prelude::*;
 
-use super::trail::{Trail, colour_of};
+use super::destination::create;
+use super::sink::{Outbox, Sink};
+use super::timeline::{Timeline, colour_of};
 use crate::error::{Error, Result};
-use crate::locate::{DirectionMap, POINTS};
+use crate::locate::POINTS;
+use crate::pipeline::Hop;
+use crate::session::Session;
 
 const SIZE: (u32, u32) = (1400, 640);
 const FONT: &str = "sans-serif";
 /// Sources that get their id written beside them.
 const LABELLED: usize = 24;
 
-pub(crate) struct Plot<'a> {
-    pub title: &'a str,
-    pub duration_s: f64,
-    pub trail: &'a Trail,
-    pub mean: DirectionMap,
+/// The pipeline must be giving maps.
+pub(crate) struct Plot {
+    path: PathBuf,
+    file: File,
+    title: String,
     /// The angle is elevation, not azimuth.
-    pub vertical: bool,
+    vertical: bool,
+    timeline: Timeline,
+    /// The sums of SRP-PHAT's maps and of the network's, over so many hops.
+    sums: [[f64; POINTS]; 2],
+    hops: u64,
 }
 
-impl Plot<'_> {
-    pub fn save(&self, file: File, path: &Path) -> Result<()> {
-        let mut pixels = vec![0; 3 * (SIZE.0 * SIZE.1) as usize];
-        self.draw(&mut pixels).map_err(|error| Error::System(format!("cannot draw the plot: {error}")))?;
-        write_png(file, path, SIZE, png::ColorType::Rgb, &pixels)
+impl Sink for Plot {
+    fn take(&mut self, hop: &Hop, outbox: &mut Outbox) -> Result<()> {
+        if let Some(map) = hop.map() {
+            let values = map.srp().iter().chain(map.cnn());
+            self.sums
+                .as_flattened_mut()
+                .iter_mut()
+                .zip(values)
+                .for_each(|(sum, &value)| *sum += f64::from(value));
+            self.hops += 1;
+        }
+        self.timeline.take(hop, outbox)
     }
 
-    fn draw(&self, pixels: &mut [u8]) -> Result<(), Box<dyn std::error::Error>> {
+    fn finish(self: Box<Self>, hop: &Hop, _: &mut Outbox) -> Result<()> {
+        let mut pixels = vec![0; 3 * (SIZE.0 * SIZE.1) as usize];
+        self.draw(hop.time_s(), &mut pixels)
+            .map_err(|error| Error::System(format!("cannot draw the plot: {error}")))?;
+        write_png(self.file, &self.path, SIZE, png::ColorType::Rgb, &pixels)
+    }
+}
+
+impl Plot {
+    pub fn create(path: &Path, session: &Session) -> Result<Self> {
+        Ok(Self {
+            path: path.to_owned(),
+            file: create(path)?,
+            title: session.feed().name.rsplit('/').next().unwrap_or_default().to_owned(),
+            vertical: session.pipeline().array().axes().is_vertical_line(),
+            timeline: Timeline::default(),
+            sums: [[0.0; POINTS]; 2],
+            hops: 0,
+        })
+    }
+
+    fn draw(&self, duration_s: f64, pixels: &mut [u8]) -> Result<(), Box<dyn std::error::Error>> {
         plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular())
             .map_err(|_| "no font")?;
         let page = BitMapBackend::with_buffer(pixels, SIZE).into_drawing_area();
@@ -52,12 +88,12 @@ impl Plot<'_> {
             .margin(16)
             .x_label_area_size(48)
             .y_label_area_size(70)
-            .build_cartesian_2d(0.0..self.duration_s.max(0.1), angles())?;
+            .build_cartesian_2d(0.0..duration_s.max(0.1), angles())?;
         let mut mesh = timeline.configure_mesh();
         mesh.x_desc("time (s)").y_desc(name).y_label_formatter(&|tenths| format!("{}°", tenths / 10));
         mesh.label_style((FONT, 17)).bold_line_style(grid).light_line_style(TRANSPARENT).draw()?;
         let mut seen = HashSet::new();
-        for mark in &self.trail.marks {
+        for mark in &self.timeline.marks {
             let ([red, green, blue], at) =
                 (colour_of(mark.id), (mark.time_s, (10.0 * mark.angle_deg) as i32));
             timeline.draw_series([Circle::new(at, 2, RGBColor(red, green, blue).filled())])?;
@@ -78,12 +114,14 @@ impl Plot<'_> {
         let mut mesh = map.configure_mesh();
         mesh.x_desc("mean score").x_labels(6).y_label_formatter(&|_| String::new());
         mesh.label_style((FONT, 17)).bold_line_style(grid).light_line_style(TRANSPARENT).draw()?;
-        for (label, values, colour) in [
-            ("SRP-PHAT", self.mean.srp, RGBColor(160, 160, 160)),
-            ("CNN", self.mean.cnn, RGBColor(0, 90, 160)),
-        ] {
+        for (label, sums, colour) in
+            [("SRP-PHAT", self.sums[0], RGBColor(160, 160, 160)), ("CNN", self.sums[1], RGBColor(0, 90, 160))]
+        {
             let at = |degrees: i32| {
-                (f64::from(values[degrees.rem_euclid(360) as usize * POINTS / 360]), 10 * degrees)
+                (
+                    sums[degrees.rem_euclid(360) as usize * POINTS / 360] / self.hops.max(1) as f64,
+                    10 * degrees,
+                )
             };
             let points: Vec<_> = (low_deg..=high_deg).step_by(360 / POINTS).map(at).collect();
             let style = colour.stroke_width(2);

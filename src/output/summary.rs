@@ -5,9 +5,14 @@ use std::fmt;
 use arrayvec::ArrayVec;
 use glam::DVec2;
 
-use crate::array::{azimuth_gap_deg, count};
-use crate::locate::{Estimate, Source};
+use super::sink::{Outbox, Sink, Stage};
+use crate::array::azimuth_gap_deg;
+use crate::error::Result;
+use crate::event::Event;
 use crate::model::HOP_S;
+use crate::pipeline::Hop;
+use crate::text::count;
+use crate::track::Source;
 
 /// Sources beyond these are only counted, so that a month takes the memory of a minute.
 const KEPT: usize = 64;
@@ -15,28 +20,42 @@ const SHOWN: usize = 12;
 /// A source that ends this far from where it began is said to have moved.
 const MOVED_DEG: f32 = 25.0;
 
-struct Heard {
+struct SourceTotals {
     first: Source,
     last: Source,
     first_s: f64,
     last_s: f64,
     hops: u64,
-    /// Of unit vectors, so that 359° and 1° give 0°.
+    /// It is a sum of unit vectors, so that 359° and 1° give 0°.
     azimuth_sum: DVec2,
     elevation_sum_deg: f64,
 }
 
 #[derive(Default)]
 pub(crate) struct Summary {
-    heard: ArrayVec<Heard, KEPT>,
+    heard: ArrayVec<SourceTotals, KEPT>,
     forgotten: usize,
     duration_s: f64,
 }
 
+impl Sink for Summary {
+    fn take(&mut self, hop: &Hop, outbox: &mut Outbox) -> Result<()> {
+        if outbox.events.contains(&Event::Reset) {
+            *self = Self::default();
+        }
+        self.add(hop.time_s(), hop.sources());
+        Ok(())
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::Show
+    }
+}
+
 impl Summary {
-    pub fn add(&mut self, estimate: Estimate) {
-        let time_s = estimate.time_s;
-        for &source in estimate.sources {
+    fn add(&mut self, time_s: f64, sources: &[Source]) {
+        self.duration_s = time_s;
+        for &source in sources {
             let known = self.heard.iter().position(|heard| heard.first.id == source.id);
             let place = known.unwrap_or_else(|| self.admit(source, time_s));
             let heard = &mut self.heard[place];
@@ -47,17 +66,13 @@ impl Summary {
         }
     }
 
-    pub fn end(&mut self, duration_s: f64) {
-        self.duration_s = duration_s;
-    }
-
     fn admit(&mut self, source: Source, time_s: f64) -> usize {
         if self.heard.is_full() {
-            let worth = |heard: &Heard| (time_s - heard.last_s < 1.0, heard.hops);
+            let worth = |heard: &SourceTotals| (time_s - heard.last_s < 1.0, heard.hops);
             self.heard.remove((0..KEPT).min_by_key(|&place| worth(&self.heard[place])).unwrap_or(0));
             self.forgotten += 1;
         }
-        self.heard.push(Heard {
+        self.heard.push(SourceTotals {
             first: source,
             last: source,
             first_s: time_s,
@@ -78,11 +93,12 @@ impl fmt::Display for Summary {
         }
         write!(f, "{} in {:.1} s:", count(total, "source"), self.duration_s)?;
         write!(f, "\n    id  azimuth  elevation  sounded  between")?;
-        let mut longest: Vec<&Heard> = self.heard.iter().collect();
+        let mut longest: Vec<&SourceTotals> = self.heard.iter().collect();
         longest.sort_by_key(|heard| std::cmp::Reverse(heard.hops));
         longest.truncate(SHOWN);
         longest.sort_by_key(|heard| heard.first.id);
-        for &&Heard { first, last, first_s, last_s, hops, azimuth_sum, elevation_sum_deg } in &longest {
+        for &&SourceTotals { first, last, first_s, last_s, hops, azimuth_sum, elevation_sum_deg } in &longest
+        {
             let azimuth = degrees(
                 first.azimuth_deg.map(|_| azimuth_sum.to_angle().to_degrees().rem_euclid(360.0) as f32),
             );
@@ -125,18 +141,13 @@ mod tests {
     fn add(summary: &mut Summary, hop: u64, id: u64, azimuth_deg: f32) {
         let source =
             Source { id, azimuth_deg: Some(azimuth_deg), elevation_deg: None, confidence: 1.0, speech: 1.0 };
-        summary.add(Estimate {
-            time_s: hop as f64 * 0.048,
-            sources: &[source],
-            dead_mics: Default::default(),
-        });
+        summary.add(hop as f64 * 0.048, &[source]);
     }
 
     #[test]
     fn a_source_around_north_averages_to_north() {
         let mut summary = Summary::default();
         (0..50).for_each(|hop| add(&mut summary, hop, 1, if hop % 2 == 0 { 357.0 } else { 3.0 }));
-        summary.end(3.0);
         assert_eq!(
             summary.to_string().lines().last().unwrap(),
             "     1       0°          -    2.4 s  0.0 and 2.4 s"

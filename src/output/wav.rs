@@ -1,24 +1,29 @@
 //! Writes WAV files that are whole after every write, and turn into RF64 past 4 GB.
 
-use std::fs::{File, OpenOptions};
+use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::spool::{News, Sink, Spool};
-use super::{Mode, is_own_file, open};
+use super::destination::{Destination, Mode};
+use super::sink::Outbox;
+use super::spool::{Spool, Writer};
+use crate::dsp::RATE_HZ;
 use crate::error::{Error, Result};
-use crate::stream::{Encoding, Format};
+use crate::event::Event;
+use crate::input::{Encoding, Format};
 
+/// The format of every beam's file.
+pub(super) const MONO: Format = Format { rate_hz: RATE_HZ, channels: 1, encoding: Encoding::S16 };
 const HEADER_BYTES: usize = 80;
 /// Audio that can wait for a slow disk, in each of the spool's buffers.
 const SPOOL_S: f64 = 6.0;
-/// At least, so that a mono file can be given a minute of silence at once.
+/// The buffers are at least this large, so that a beam can wait two minutes for the reader of a pipe.
 const SPOOL_BYTES: usize = 4 << 20;
 
-pub(crate) struct WavWriter {
+pub(super) struct WavWriter {
     pub format: Format,
-    is_file: bool,
+    is_live_file: bool,
     spool: Spool,
 }
 
@@ -30,32 +35,43 @@ impl WavWriter {
         let mut options = OpenOptions::new();
         options.write(true).create(true).truncate(true).create_new(mode == Mode::Live && !is_stream);
         let (mut number, mut own_path) = (1, path.to_owned());
-        let file = loop {
-            match open(&own_path, &options) {
+        let destination = loop {
+            match Destination::open(&own_path, &options) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
                 other => break other.map_err(|error| Error::opening(&own_path, &error))?,
             }
             own_path = numbered(path, number);
         };
-        let data_bytes = is_own_file(&own_path, &file)?.then_some(0);
-        let mut sink = WavFile { file, format, data_bytes, begun: bare };
-        // If this fails it is tried again before the first samples, where a failure is dealt with.
-        let _ = sink.write(&[]);
+        let is_live_file = mode == Mode::Live && destination.is_file();
         let capacity = if mode == Mode::Live {
             SPOOL_BYTES.max(format.len(SPOOL_S) as usize * format.stride())
         } else {
             0
         };
-        let spool = Spool::new(own_path.display().to_string(), mode, capacity, sink);
-        Ok(Self { format, is_file: data_bytes.is_some(), spool })
+        let (name, file) =
+            (own_path.display().to_string(), WavFile { destination, format, data_bytes: 0, begun: bare });
+        let path = name.clone();
+        let loss = move |bytes| Event::RecordingLost { path: path.clone(), lost_s: format.seconds_in(bytes) };
+        Ok(Self { format, is_live_file, spool: Spool::new(name, mode, capacity, file, loss) })
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.spool.push(bytes);
     }
 
-    pub fn is_file(&self) -> bool {
-        self.is_file
+    /// For a [`MONO`] file. Samples beyond full scale are held at it.
+    pub fn push_mono(&mut self, samples: &[f32]) {
+        samples.iter().for_each(|sample| self.push(&((sample * 32768.0).round() as i16).to_le_bytes()));
+    }
+
+    /// For a [`MONO`] file.
+    pub fn push_silence(&mut self, len: u64) {
+        self.spool.push_zeros(len * MONO.stride() as u64);
+    }
+
+    /// Whether it is a regular file of a live run, and so can be followed by another.
+    pub fn is_live_file(&self) -> bool {
+        self.is_live_file
     }
 
     /// The name that it got.
@@ -63,14 +79,12 @@ impl WavWriter {
         self.spool.name()
     }
 
-    /// Losses are in bytes.
-    pub fn flush(&mut self) -> Result<Option<News>> {
-        self.spool.flush()
+    pub fn flush(&mut self, outbox: &mut Outbox) -> Result<()> {
+        outbox.flush(&mut self.spool)
     }
 
-    /// Returns the seconds that were lost at the end.
-    pub fn finish(self) -> Result<f64> {
-        self.spool.finish().map(|bytes| self.format.seconds_in(bytes))
+    pub fn close(self, outbox: &mut Outbox) {
+        outbox.close(self.spool);
     }
 }
 
@@ -85,37 +99,41 @@ fn numbered(path: &Path, number: u64) -> PathBuf {
 }
 
 struct WavFile {
-    file: File,
+    destination: Destination,
     format: Format,
-    /// `None` for a pipe, whose header cannot be corrected later.
-    data_bytes: Option<u64>,
+    data_bytes: u64,
+    /// Whether a stream has had its header, which cannot be corrected later.
     begun: bool,
 }
 
 impl WavFile {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let Some(data_bytes) = &mut self.data_bytes else {
+        let Destination::File(file) = &self.destination else {
+            let mut stream = self.destination.file()?;
             if !self.begun {
-                self.file.write_all(&header(self.format, None))?;
+                stream.write_all(&header(self.format, None))?;
                 self.begun = true;
             }
-            return self.file.write_all(bytes);
+            return stream.write_all(bytes);
         };
-        let (end, grown) = (HEADER_BYTES as u64 + *data_bytes, *data_bytes + bytes.len() as u64);
+        let (end, grown) = (HEADER_BYTES as u64 + self.data_bytes, self.data_bytes + bytes.len() as u64);
         // The samples go first, so that the header never promises what is not there.
-        let written = self
-            .file
+        let written = file
             .write_all_at(bytes, end)
-            .and_then(|()| self.file.write_all_at(&header(self.format, Some(grown)), 0));
+            .and_then(|()| file.write_all_at(&header(self.format, Some(grown)), 0));
         match written {
-            Ok(()) => *data_bytes = grown,
-            Err(_) => self.file.set_len(end)?,
+            Ok(()) => self.data_bytes = grown,
+            Err(_) => file.set_len(end)?,
         }
         written
     }
 }
 
-impl Sink for WavFile {
+impl Writer for WavFile {
+    fn begin(&mut self) -> io::Result<()> {
+        self.append(&[])
+    }
+
     fn write(&mut self, bytes: &[u8]) -> Result<(), (usize, io::Error)> {
         self.append(bytes).map_err(|error| (0, error))
     }
@@ -154,8 +172,10 @@ fn header(format: Format, data_bytes: Option<u64>) -> [u8; HEADER_BYTES] {
 
 #[cfg(test)]
 mod tests {
+    use std::fs::File;
+
     use super::*;
-    use crate::input::Recording;
+    use crate::input::file::Recording;
 
     #[test]
     fn a_file_that_passes_four_gigabytes_reads_back_at_its_full_length() {
@@ -163,10 +183,10 @@ mod tests {
         let path = folder.path().join("long.wav");
         let format = Format { rate_hz: 48000, channels: 8, encoding: Encoding::S32 };
         // All before this write is a hole, which takes no room.
-        let data_bytes = Some((1 << 32) - 3200);
-        let mut sink = WavFile { file: File::create(&path).unwrap(), format, data_bytes, begun: false };
+        let (destination, data_bytes) = (Destination::File(File::create(&path).unwrap()), (1 << 32) - 3200);
+        let mut file = WavFile { destination, format, data_bytes, begun: false };
         for (magic, len) in [(b"RIFF", (1 << 27) - 50), (b"RF64", 1 << 27), (b"RF64", (1 << 27) + 50)] {
-            sink.write(&[7; 1600]).unwrap();
+            file.write(&[7; 1600]).unwrap();
             let mut start = [0; 4];
             File::open(&path).unwrap().read_exact_at(&mut start, 0).unwrap();
             let recording = Recording::open(&path, None).unwrap();

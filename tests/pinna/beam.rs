@@ -1,12 +1,10 @@
 //! The beam: decibels toward the target and away from it, and the files that it writes.
 
-use std::ops::Range;
-
 use pinna::{Array, Backend, BeamMethod, BeamOptions, Beamformer, Locator, Steer};
 
-use crate::program::{Sandbox, lines};
+use crate::program::{Sandbox, demo_voice, lines};
 use crate::rig::Running;
-use crate::scene::{Scene, options, preset, sphere};
+use crate::scene::{Scene, first_mic, from_pcm16, level_db, options, preset, sphere};
 
 const METHODS: [BeamMethod; 3] = [BeamMethod::DelaySum, BeamMethod::Superdirective, BeamMethod::Mvdr];
 
@@ -32,20 +30,6 @@ fn listen(scene: &Scene, beam: &BeamOptions) -> Vec<f32> {
     }
     beam.finish(&mut out).unwrap();
     out
-}
-
-/// Over a stretch of 16 kHz audio.
-fn level_db(audio: &[f32], during_s: Range<f32>) -> f32 {
-    let part = &audio[(during_s.start * 16e3) as usize..(during_s.end * 16e3) as usize];
-    10.0 * (part.iter().map(|sample| sample * sample).sum::<f32>() / part.len() as f32).log10()
-}
-
-fn first_mic(scene: &Scene) -> Vec<f32> {
-    scene.samples[scene.array.mics()[0].channel..].iter().step_by(scene.channels).copied().collect()
-}
-
-fn from_pcm16(bytes: &[u8]) -> Vec<f32> {
-    bytes.as_chunks().0.iter().map(|&bytes| f32::from(i16::from_le_bytes(bytes)) / 32768.0).collect()
 }
 
 fn gain_db(array: &Array, source_deg: f32, beam: &BeamOptions) -> f32 {
@@ -233,6 +217,30 @@ fn split_gives_each_source_a_file_on_the_logs_clock_with_its_first_syllable() {
         assert!(level_db(&audio, other_s.clone()) < level_db(&heard, other_s) - 10.0, "{file}");
     }
     sandbox.refuses("replay voices/source-1.wav --array respeaker-6mic --split voices", "is also an input");
+}
+
+#[test]
+fn an_id_that_returns_after_being_hidden_for_over_a_minute_goes_on_in_its_file() {
+    let (voice, mut rng) = (demo_voice(2.5), fastrand::Rng::with_seed(2));
+    let television = Vec::from_iter((0..66 * 16000).map(|_| 0.05 * (rng.f32() - 0.5)));
+    let scene = Scene::around(&preset("respeaker-4mic-hat"), 71.0).wave(
+        60.0,
+        10.0,
+        [&voice[..], &television, &voice].concat(),
+    );
+    let sandbox = Sandbox::new().with("in.wav", scene.wav());
+    sandbox.succeed(
+        "replay in.wav --array respeaker-4mic-hat --headless --only speech --split . --log log.jsonl",
+    );
+
+    let files = sandbox.events("source_file");
+    assert!(files.len() == 1 && files[0]["id"] == 1, "{files:?}");
+    let mut audio = vec![0.0; (files[0]["start_s"].as_f64().unwrap() * 16e3).round() as usize];
+    audio.extend(from_pcm16(&sandbox.read("source-1.wav")[80..]));
+    assert_eq!(audio.len(), 71 * 16000);
+    for speech_s in [0.5..2.4, 69.5..70.9] {
+        assert!((level_db(&audio, speech_s.clone()) - level_db(&first_mic(&scene), speech_s)).abs() < 1.0);
+    }
 }
 
 #[test]

@@ -76,7 +76,9 @@ fn after_a_fault_auto_goes_on_as_if_the_cpu_had_run_all_along() {
     let sandbox = Sandbox::new();
     let run = on_jetson(&sandbox, "demo --headless --log -", &[("FAULT_AT", "3")]);
     assert!(run.status == 0 && run.stderr.matches("ILLEGAL_ADDRESS").count() == 1, "{}", run.stderr);
-    assert_eq!(lines(&run.text()).iter().filter(|line| line["event"] == "gpu_fault").count(), 1);
+    // The third batch of 32 hops begins with the hop that ends at 3.136 s.
+    let faults = lines(&run.text()).into_iter().filter(|line| line["event"] == "gpu_fault");
+    assert!(faults.map(|fault| fault["t"].as_f64()).eq([Some(3.136)]));
 
     let (rescued, cpu) =
         (estimates(&run.text()), estimates(&sandbox.succeed("demo --headless --backend cpu --log -").text()));
@@ -98,7 +100,9 @@ fn after_a_fault_cuda_finishes_its_files_and_fails() {
     assert!(run.stderr.contains("while running the filter bank and the network"), "{}", run.stderr);
     let log = lines(&run.text());
     assert!(log[log.len() - 2]["event"] == "gpu_fault" && log[log.len() - 1]["event"] == "end");
-    assert!(sandbox.read("out.wav").len() > 48000);
+    // The second batch begins with the hop that ends at 1.6 s.
+    assert!(log[log.len() - 2..].iter().all(|line| line["t"] == 1.6) && estimates(&run.text()).len() == 32);
+    assert_eq!(sandbox.read("out.wav").len(), 80 + 2 * 25_600);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! `pinna live`, through real cpal and ALSA.
 
+use std::io::Write;
 use std::process::Command;
 use std::time::Duration;
 
@@ -236,6 +237,33 @@ fn a_closed_pipe_ends_the_run_quietly() {
         run.stderr
     );
     sandbox.refuses(&format!("{LIVE} --log - --record -"), "both go to -");
+}
+
+#[test]
+fn a_blocked_standard_error_stops_neither_the_audio_nor_a_signal() {
+    let (sandbox, (_reader, writer)) = (talking_card(), std::io::pipe().unwrap());
+    let mut filler = writer.try_clone().unwrap();
+    std::thread::spawn(move || while filler.write_all(&[0; 4096]).is_ok() {});
+    let running = Running::spawn(sandbox.command(&format!("{LIVE} -vv --log log.jsonl")).stderr(writer));
+    sandbox.wait_for_estimates(3.0);
+    running.end_with("TERM");
+    assert!(sandbox.events("queue_full").is_empty() && sandbox.logged().last().unwrap()["event"] == "end");
+}
+
+#[test]
+fn a_named_pipe_with_no_reader_holds_nothing_up_and_a_late_reader_gets_everything() {
+    let sandbox = talking_card();
+    assert!(Command::new("mkfifo").arg(sandbox.path("pipe")).status().unwrap().success());
+    let run = sandbox.succeed(&format!("{LIVE} --beam pipe --log log.jsonl --duration 1.5"));
+    assert!(run.stderr.contains("nothing reads pipe yet"), "{}", run.stderr);
+    assert!(
+        estimates(&sandbox.text("log.jsonl")).len() == 30
+            && sandbox.events("recording_lost")[0]["lost_s"] == 1.5
+    );
+
+    let running = start(&sandbox, &format!("{LIVE} --beam pipe --duration 3"));
+    assert_eq!(sandbox.read("pipe").len(), 80 + 2 * 3 * 16000);
+    assert_eq!(running.wait().status, 0);
 }
 
 #[test]

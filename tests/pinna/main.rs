@@ -4,6 +4,7 @@
 mod beam;
 mod check;
 mod commands;
+mod contexts;
 mod devices;
 mod engines;
 mod exports;
@@ -12,6 +13,7 @@ mod jetson;
 mod live;
 mod locator;
 mod pictures;
+mod pipeline;
 mod program;
 mod released;
 mod replay;

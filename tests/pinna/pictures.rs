@@ -54,22 +54,12 @@ fn without_a_display_it_says_so_and_goes_on() {
 #[test]
 #[cfg(feature = "window")]
 fn the_real_window_draws_the_demo_saves_it_and_ends_on_a_signal() {
-    use std::process::{Command, Stdio};
+    use std::process::Command;
 
     use crate::rig::{Running, wait_until};
 
     let sandbox = Sandbox::new();
-    let number = std::fs::File::create(sandbox.path("display")).unwrap();
-    let mut server = Command::new("Xvfb");
-    let server = Running::spawn(
-        server
-            .args("-displayfd 1 -nolisten tcp -screen 0 1280x800x24".split(' '))
-            .stdout(number)
-            .stderr(Stdio::null()),
-    );
-    wait_until("the display", || sandbox.text("display").ends_with('\n'));
-    let display = format!(":{}", sandbox.text("display").trim());
-
+    let (server, display) = sandbox.display();
     let running = Running::spawn(sandbox.command("demo --log log.jsonl").env("DISPLAY", &display));
     sandbox.wait_for_estimates(2.0);
     wait_until("the picture", || {
@@ -83,4 +73,21 @@ fn the_real_window_draws_the_demo_saves_it_and_ends_on_a_signal() {
     let (size, marks) = find(&sandbox.read("pinna-1.png"), ORANGE);
     assert!(size == (1200, 720) && marks.len() > 50, "{size:?}, {} pixels of the first source", marks.len());
     assert_eq!(sandbox.logged().last().unwrap()["event"], "end");
+}
+
+#[test]
+#[cfg(feature = "window")]
+fn on_a_busy_machine_the_window_loses_no_live_audio() {
+    use crate::rig::{Running, compile_library};
+
+    let (sandbox, scene) = (Sandbox::new(), Scene::new(&preset("respeaker-usb-v2"), 16000, 6, 1.0));
+    sandbox.card("Array", "ReSpeaker", (6, 16000, "S16_LE"), &scene.pcm16());
+    compile_library("busy.c", &sandbox.path("busy.so"));
+    let (server, display) = sandbox.display();
+    let mut command = sandbox.command("live --array respeaker-usb-v2 --backend cpu --log log.jsonl");
+    let running = Running::spawn(command.env("DISPLAY", &display).env("LD_PRELOAD", sandbox.path("busy.so")));
+    sandbox.wait_for_estimates(5.0);
+    assert!(!running.end_with("TERM").stderr.contains("headless"));
+    server.end_with("TERM");
+    assert_eq!(sandbox.events("queue_full").len(), 0);
 }

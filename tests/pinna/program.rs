@@ -80,6 +80,15 @@ impl Sandbox {
         run
     }
 
+    /// Runs the one test whose name has `name` in it in a child process, with `variable` set, and
+    /// asserts that it passes.
+    pub fn run_test_again(&self, name: &str, variable: (&str, &str)) {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        Self::confine(self.0.path(), command.args([name, "--include-ignored"]).envs([variable]));
+        let run = Run::from(command.output().unwrap());
+        assert!(run.status == 0 && run.text().contains(" 1 passed"), "{}{}", run.text(), run.stderr);
+    }
+
     /// Asserts status 2 and a message that contains `cause`.
     pub fn refuses(&self, arguments: &str, cause: &str) {
         let run = self.run(arguments);
@@ -118,4 +127,10 @@ pub fn estimates(log: &str) -> Vec<Logged> {
 pub fn assert_ends_at(log: &str, azimuth_deg: f32) {
     let last = estimates(log).pop().unwrap().azimuths_deg;
     assert!(last.len() == 1 && (last[0] - azimuth_deg).abs() < 3.0, "{last:?} is not {azimuth_deg}°");
+}
+
+/// Real speech: the demo's first talker, as the beam gives it.
+pub fn demo_voice(seconds: f32) -> Vec<f32> {
+    let bytes = Sandbox::new().succeed("demo --headless --backend cpu --beam - --steer 60").stdout;
+    crate::scene::from_pcm16(&bytes[..(seconds * 32e3) as usize])
 }

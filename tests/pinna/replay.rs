@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 
-use crate::program::{Run, Sandbox, assert_ends_at, estimates, lines};
+use crate::program::{Run, Sandbox, assert_ends_at, demo_voice, estimates, lines};
 use crate::scene::{Scene, preset};
 
 const REPLAY: &str = "replay in.wav --array respeaker-usb-v2 --headless";
@@ -51,6 +51,14 @@ fn flags_turn_the_array_and_choose_the_estimator_and_the_model() {
 #[test]
 fn steering_no_beam_is_pointed_out() {
     assert!(recorded().succeed(&format!("{REPLAY} --steer 90")).stderr.contains("--steer does nothing"));
+}
+
+#[test]
+fn diagnostics_come_only_on_request() {
+    let [quiet, verbose, each_hop] =
+        ["", "-v", "-vv"].map(|flag| recorded().succeed(&format!("{REPLAY} {flag}")).stderr);
+    assert!(!quiet.contains("DEBUG") && verbose.contains("made a pipeline"), "{verbose}");
+    assert_eq!([verbose, each_hop].map(|text| text.matches("tracked a hop").count()), [0, 41]);
 }
 
 #[test]
@@ -152,13 +160,9 @@ fn a_closed_pipe_ends_the_run_quietly_and_a_full_disk_does_not() {
 
 #[test]
 fn a_fan_is_told_from_a_talker_and_either_can_be_left_out() {
-    // Real speech: the demo's first talker, as the beam gives it.
-    let voice = Sandbox::new().succeed("demo --headless --beam - --steer 60").stdout;
-    let voice = voice.as_chunks().0.iter().map(|&bytes| f32::from(i16::from_le_bytes(bytes)) / 32768.0);
     let mut rng = fastrand::Rng::with_seed(2);
     let fan = (0..40_000).map(|_| 0.02 * (rng.f32() - 0.5)).collect();
-    let scene =
-        Scene::around(&preset("respeaker-usb-v2"), 2.5).wave(100.0, 10.0, voice.take(40_000).collect());
+    let scene = Scene::around(&preset("respeaker-usb-v2"), 2.5).wave(100.0, 10.0, demo_voice(2.5));
     let sandbox = Sandbox::new().with("in.wav", scene.wave(350.0, 10.0, fan).wav());
 
     let log = lines(&sandbox.succeed(&format!("{REPLAY} --log -")).text());

@@ -139,6 +139,17 @@ impl Sandbox {
         self
     }
 
+    /// Starts an X server, and returns it with the name of its display.
+    #[cfg(feature = "window")]
+    pub fn display(&self) -> (Running, String) {
+        let (mut command, number) =
+            (Command::new("Xvfb"), std::fs::File::create(self.path("display")).unwrap());
+        command.args("-displayfd 1 -nolisten tcp -screen 0 1280x800x24".split(' '));
+        let server = Running::spawn(command.stdout(number).stderr(Stdio::null()));
+        wait_until("the display", || self.text("display").ends_with('\n'));
+        (server, format!(":{}", self.text("display").trim()))
+    }
+
     /// Adds an input of the user's own making.
     pub fn own_input(&self, id: &str, definition: &str) {
         self.configure_alsa(&format!("pcm.{id} {{ {definition} hint.show on }}"));

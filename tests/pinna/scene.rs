@@ -186,3 +186,21 @@ pub fn error_deg(source: &Source, azimuth_deg: f32, elevation_deg: f32) -> f32 {
 pub fn azimuth_gap_deg(a: f32, b: f32) -> f32 {
     ((a - b + 180.0).rem_euclid(360.0) - 180.0).abs()
 }
+
+/// The level of a stretch of 16 kHz audio.
+pub fn level_db(audio: &[f32], during_s: Range<f32>) -> f32 {
+    let part = &audio[(during_s.start * 16e3) as usize..(during_s.end * 16e3) as usize];
+    10.0 * (part.iter().map(|sample| sample * sample).sum::<f32>() / part.len() as f32).log10()
+}
+
+pub fn first_mic(scene: &Scene) -> Vec<f32> {
+    scene.samples[scene.array.mics()[0].channel..].iter().step_by(scene.channels).copied().collect()
+}
+
+pub fn from_pcm16(bytes: &[u8]) -> Vec<f32> {
+    bytes.as_chunks().0.iter().map(|&bytes| f32::from(i16::from_le_bytes(bytes)) / 32768.0).collect()
+}
+
+pub fn to_pcm16(samples: &[f32]) -> Vec<u8> {
+    samples.iter().flat_map(|sample| ((sample * 32768.0).round() as i16).to_le_bytes()).collect()
+}

@@ -6,14 +6,13 @@ mod spectra;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use clap::Args;
-
-use super::args::{FileArgs, backend, load_array};
+use super::args::{FeaturesArgs, load_array};
+use super::output_checks::check_outputs;
 use super::signals;
 use super::terminal::say;
 use crate::array::pairs;
 use crate::error::{Error, Result, refuse};
-use crate::output::{check_outputs, create};
+use crate::output::create;
 use crate::{Backend, FilterBank, FilterBankOptions};
 use npy::Npy;
 use spectra::Spectra;
@@ -21,45 +20,6 @@ use spectra::Spectra;
 /// Spectra wait until they or their correlations are this many values, and then go through the
 /// filter bank together.
 const VALUES_AT_ONCE: usize = 1 << 19;
-
-#[derive(Args)]
-pub(super) struct FeaturesArgs {
-    #[command(flatten)]
-    input: FileArgs,
-    /// Where float32 of shape (frames, pairs, banks, lags) goes
-    #[arg(long, value_name = "FILE.npy|-")]
-    out: PathBuf,
-    /// Use this array's microphones, in its order; left out, all channels
-    #[arg(long, value_name = "PRESET|FILE")]
-    array: Option<PathBuf>,
-    /// Samples in a frame
-    #[arg(long, default_value_t = 4096)]
-    fft: usize,
-    /// Samples from one frame to the next [default: half the FFT]
-    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
-    hop: Option<u32>,
-    /// Mel banks
-    #[arg(long, default_value_t = 40)]
-    banks: usize,
-    /// Where the lowest bank begins
-    #[arg(long, value_name = "HZ", default_value_t = 100.0)]
-    fmin: f32,
-    /// Where the highest bank ends [default: half the rate]
-    #[arg(long, value_name = "HZ")]
-    fmax: Option<f32>,
-    /// The lags run from minus this to this
-    #[arg(long, value_name = "SAMPLES", default_value_t = 60.0)]
-    max_lag: f64,
-    /// From one lag to the next; it may be a fraction
-    #[arg(long, value_name = "SAMPLES", default_value_t = 1.0)]
-    lag_step: f64,
-    /// Added to |C| before dividing by it; any value but 0 makes the result depend on the gain
-    #[arg(long, default_value_t = 0.0)]
-    eps: f32,
-    /// Where the filter bank runs
-    #[arg(long, default_value = "auto", value_parser = backend())]
-    backend: Backend,
-}
 
 pub(super) fn run(args: &FeaturesArgs) -> Result<()> {
     signals::listen()?;

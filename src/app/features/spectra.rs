@@ -9,7 +9,7 @@ use num_complex::Complex64;
 use realfft::{RealFftPlanner, RealToComplex};
 
 use crate::error::Result;
-use crate::input::Recording;
+use crate::input::file::Recording;
 
 pub(super) struct Spectra {
     pub recording: Recording,

@@ -13,7 +13,7 @@ use super::player::Player;
 use super::snapshot::{Report, Request, Settings, Snapshot};
 use super::{health, layout, paint};
 use crate::app::args::RunArgs;
-use crate::app::job::{Input, Job};
+use crate::app::job::{Job, JobInput};
 use crate::error::{Error, Result};
 use crate::output::write_png;
 
@@ -87,8 +87,8 @@ impl App {
 
     pub fn show(&mut self, ui: &mut Ui) {
         layout::zoom_to_fit(&self.context);
-        self.catch_up();
         let (before, mut actions) = (self.settings.clone(), Vec::new());
+        self.catch_up();
         let dropped = ui.input(|input| input.raw.dropped_files.first().map(|file| file.path().to_owned()));
         let mut chosen = dropped.and_then(|path| self.chooser.take_file(path));
 
@@ -141,7 +141,7 @@ impl App {
         let _ = self.close();
         self.settings = Settings {
             paused: false,
-            looping: matches!(job.input, Input::Demo),
+            looping: matches!(job.input, JobInput::Demo),
             pairs: 0..1,
             ..self.settings.clone()
         };
@@ -164,6 +164,7 @@ impl App {
         for report in player.reports.try_iter().chain(self.saved.1.try_iter()) {
             match report {
                 Report::Note(note) => self.note = note,
+                Report::Steered(steer) => self.settings.steer = steer,
                 Report::Error(error) => {
                     self.error = Some(error);
                     self.choosing |= self.snapshot.setup.is_none();

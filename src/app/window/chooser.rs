@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use eframe::egui::{Button, ComboBox, ScrollArea, TextEdit, Ui};
 
 use crate::app::args::{ArrayArgs, FileArgs, LiveArgs};
-use crate::app::job::Input;
+use crate::app::job::JobInput;
 use crate::array::presets;
-use crate::sound::{self, Kind};
+use crate::input::card::{self, Kind};
 
 const ARRAY_ENDINGS: [&str; 5] = ["toml", "cfg", "xml", "csv", "txt"];
 const AUDIO_ENDINGS: [&str; 2] = ["wav", "flac"];
@@ -15,7 +15,7 @@ const AUDIO_ENDINGS: [&str; 2] = ["wav", "flac"];
 pub(super) struct Chooser {
     array: ArrayArgs,
     /// Ids and names, once they have been asked for.
-    devices: Option<Vec<(String, String)>>,
+    pub devices: Option<Vec<(String, String)>>,
     folder: PathBuf,
     /// The folder's folders, recordings and array files, once they have been read.
     entries: Option<Vec<PathBuf>>,
@@ -30,23 +30,23 @@ impl Chooser {
     }
 
     /// An array file becomes the array. Anything else is to be replayed.
-    pub fn take_file(&mut self, path: PathBuf) -> Option<Input> {
+    pub fn take_file(&mut self, path: PathBuf) -> Option<JobInput> {
         if ends_in(&path, &ARRAY_ENDINGS) {
             self.array.array = path;
             return None;
         }
-        Some(Input::Replay(FileArgs::of(path), self.array.clone()))
+        Some(JobInput::Replay(FileArgs::of(path), self.array.clone()))
     }
 
     /// Returns the input that was chosen, and whether to go back to the run.
-    pub fn show(&mut self, ui: &mut Ui, can_return: bool) -> (Option<Input>, bool) {
+    pub fn show(&mut self, ui: &mut Ui, can_return: bool) -> (Option<JobInput>, bool) {
         let (mut chosen, mut back) = (None, false);
         ui.horizontal(|ui| {
             back = can_return && ui.button("Back").clicked();
             ui.heading("pinna");
             ui.label("shows where sounds come from. New here?");
             if ui.button("Play the demo").clicked() {
-                chosen = Some(Input::Demo);
+                chosen = Some(JobInput::Demo);
             }
         });
         ui.separator();
@@ -80,7 +80,7 @@ impl Chooser {
         }
     }
 
-    fn device_list(&mut self, ui: &mut Ui) -> Option<Input> {
+    fn device_list(&mut self, ui: &mut Ui) -> Option<JobInput> {
         ui.horizontal(|ui| {
             ui.strong("Listen to a sound card");
             if ui.button("Look again").clicked() {
@@ -88,8 +88,7 @@ impl Chooser {
             }
         });
         let devices = self.devices.get_or_insert_with(|| {
-            // Unit tests must not list the machine's own cards.
-            let mut cards = if cfg!(test) { Vec::new() } else { sound::inputs().unwrap_or_default() };
+            let mut cards = card::inputs().unwrap_or_default();
             cards.sort_by_key(|card| card.kind != Kind::Direct);
             cards.into_iter().map(|card| (card.id, card.name)).collect()
         });
@@ -105,10 +104,10 @@ impl Chooser {
                 }
             }
         });
-        chosen.map(|device| Input::Live(LiveArgs { device, ..LiveArgs::default() }, self.array.clone()))
+        chosen.map(|device| JobInput::Live(LiveArgs { device, ..LiveArgs::default() }, self.array.clone()))
     }
 
-    fn file_list(&mut self, ui: &mut Ui) -> Option<Input> {
+    fn file_list(&mut self, ui: &mut Ui) -> Option<JobInput> {
         ui.horizontal(|ui| {
             ui.strong("Replay a recording");
             ui.label("or drop one on the window");

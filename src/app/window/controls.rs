@@ -106,7 +106,7 @@ fn transport(
     });
 }
 
-/// From the right.
+/// These are laid out from the right.
 fn filters(ui: &mut Ui, settings: &mut Settings) {
     let title = if settings.ignore.is_empty() {
         "Ignore".into()

@@ -10,7 +10,8 @@ use super::paint::{self, ALARM, BRIGHT, FAINT, GRID, WELL, label, source_colour,
 use super::snapshot::{Settings, Setup, Snapshot};
 use crate::app::args::SECTOR_WIDTH_DEG;
 use crate::array::azimuth_gap_deg;
-use crate::locate::{POINTS, faintest_score};
+use crate::locate::POINTS;
+use crate::track::faintest_score;
 use crate::{Sector, Source, Steer};
 
 const CNN: Color32 = Color32::from_rgb(70, 130, 200);
@@ -75,7 +76,7 @@ fn outward(angle: f32) -> Vec2 {
 }
 
 pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup, settings: &mut Settings) {
-    let vertical = setup.array.frame().is_vertical_line();
+    let vertical = setup.array.axes().is_vertical_line();
     ui.horizontal(|ui| {
         ui.strong("Directions");
         ui.label(if vertical {

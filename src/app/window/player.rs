@@ -4,15 +4,16 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError, bounded, unbounded};
 use eframe::egui::Context;
 
 use super::snapshot::{Report, Request, Settings, Setup, Snapshot};
-use crate::app::job::{Job, Started};
+use crate::app::job::Job;
+use crate::app::run::Run;
 use crate::app::terminal::say;
 use crate::error::{Error, Result};
-use crate::output::Trail;
-use crate::session::{AudioRole, Session};
+use crate::output::{Announcer, BeamFile, Log, Recorder, Speaker, Timeline};
+use crate::pipeline::PipelineOptions;
 
 pub(super) const TIMELINE_S: f64 = 60.0;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(34);
@@ -26,10 +27,11 @@ pub(super) struct Player {
 }
 
 impl Player {
-    pub fn start(job: Job, settings: Settings, window: Context) -> Self {
+    pub fn start(job: Job, settings: Settings, context: Context) -> Self {
         let ((requests, inbox), (outbox, reports)) = (unbounded(), bounded(64));
         let mailbox = Arc::default();
-        let link = Link { inbox, outbox, mailbox: Arc::clone(&mailbox), window };
+        let link =
+            Link { inbox, mailbox: Arc::clone(&mailbox), window: WindowLink { reports: outbox, context } };
         let thread =
             std::thread::spawn(move || play(&job, settings, &link).inspect_err(|error| link.fail(error)));
         Self { requests, reports, mailbox, thread }
@@ -53,54 +55,74 @@ impl Player {
 
 struct Link {
     inbox: Receiver<Request>,
-    outbox: Sender<Report>,
     mailbox: Arc<Mutex<Option<Snapshot>>>,
-    window: Context,
+    window: WindowLink,
 }
 
 impl Link {
-    fn tell(&self, report: Report) {
-        let _ = self.outbox.try_send(report);
-        self.wake();
+    fn fail(&self, error: &Error) {
+        self.window.tell(Report::Error(error.to_string()));
     }
 
-    fn fail(&self, error: &Error) {
-        self.tell(Report::Error(error.to_string()));
+    /// The next request, if one comes before `deadline`.
+    ///
+    /// A deadline that has passed must not go to the channel: that yields the core several times
+    /// before it gives up, and on a busy machine each turn then takes longer than a block of live audio.
+    fn request_before(&self, deadline: Instant) -> Result<Request, RecvTimeoutError> {
+        match self.inbox.try_recv() {
+            Err(TryRecvError::Empty) if deadline <= Instant::now() => Err(RecvTimeoutError::Timeout),
+            Err(_) => self.inbox.recv_deadline(deadline),
+            Ok(request) => Ok(request),
+        }
+    }
+}
+
+/// The way to the window, which never waits for it.
+#[derive(Clone)]
+struct WindowLink {
+    reports: Sender<Report>,
+    context: Context,
+}
+
+impl WindowLink {
+    fn tell(&self, report: Report) {
+        let _ = self.reports.try_send(report);
+        self.wake();
     }
 
     fn wake(&self) {
         // With no delay at all, egui would paint twice.
-        self.window.request_repaint_after(Duration::from_millis(1));
+        self.context.request_repaint_after(Duration::from_millis(1));
     }
 }
 
 fn play(job: &Job, settings: Settings, link: &Link) -> Result<()> {
-    let Started { mut session, greeting, _capture } = job.start(true)?;
-    greeting.iter().for_each(say);
-    // The last line names the processor, which the window shows anyway.
-    greeting.iter().rev().skip(1).for_each(|line| link.tell(Report::Note(line.clone())));
-    session.locator.draw_maps();
-    session.trail = Some(Trail::of_last(TIMELINE_S));
-    let feed = &session.feed;
+    let (mut run, story) = job.start(true)?;
+    let window = link.window.clone();
+    story.into_iter().for_each(|line| window.tell(Report::Note(line)));
+    run.sinks.add(Announcer(move |line| window.tell(Report::Note(line))));
+    run.sinks.add(Timeline::of_last(TIMELINE_S));
+    let (feed, pipeline) = (run.session.feed(), run.session.pipeline());
     let setup = Arc::new(Setup {
         input: feed.name.clone(),
-        array: session.locator.array().clone(),
-        gcc: session.locator.gcc().clone(),
-        live: feed.live,
+        array: pipeline.array().clone(),
+        gcc: pipeline.gcc().clone(),
+        live: feed.is_live(),
         duration_s: feed.len.filter(|_| job.can_be_wound()).map(|len| feed.format.seconds(len)),
     });
     let now = Instant::now();
-    let mut run = Run { job, link, session, setup, settings, due: now, next_picture: now, ended: false };
-    let outcome = run.until_closed();
-    let finished = run.session.finish();
-    say(&run.session.summary);
+    let mut playback =
+        Playback { job, link, run, setup, settings, due: now, next_picture: now, ended: false };
+    let outcome = playback.change(|options| options.maps = true).and_then(|()| playback.until_closed());
+    let finished = playback.run.finish();
+    say(playback.run.summary());
     outcome.and(finished)
 }
 
-struct Run<'a> {
+struct Playback<'a> {
     job: &'a Job,
     link: &'a Link,
-    session: Session,
+    run: Run,
     setup: Arc<Setup>,
     settings: Settings,
     /// When a recording's next block is to be played.
@@ -109,24 +131,20 @@ struct Run<'a> {
     ended: bool,
 }
 
-impl Run<'_> {
+impl Playback<'_> {
     fn until_closed(&mut self) -> Result<()> {
         loop {
             let waiting = self.ended || self.settings.paused && !self.setup.live;
             let request = if waiting {
                 self.link.inbox.recv().map_err(Into::into)
             } else {
-                self.link.inbox.recv_deadline(self.due)
+                self.link.request_before(self.due)
             };
             let asked = request.is_ok();
             match request {
                 Ok(request) => self.obey(request).unwrap_or_else(|error| self.link.fail(&error)),
                 Err(RecvTimeoutError::Timeout) => self.advance()?,
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
-            }
-            for notice in self.session.outputs.notices.drain(..) {
-                say(&notice);
-                self.link.tell(Report::Note(notice.to_string()));
             }
             if asked || self.ended || !self.settings.paused && Instant::now() >= self.next_picture {
                 self.publish(asked || self.ended);
@@ -135,18 +153,17 @@ impl Run<'_> {
     }
 
     fn advance(&mut self) -> Result<()> {
-        let before_s = self.session.now().time_s;
-        if !self.session.step()? {
+        let before_s = self.run.time_s();
+        if !self.run.step()? {
             if self.settings.looping && self.setup.duration_s.is_some() {
                 return self.seek(0.0);
             }
             self.ended = true;
-            return self.session.finish();
+            return self.run.finish();
         }
         if !self.setup.live {
-            let played = Duration::from_secs_f64(
-                (self.session.now().time_s - before_s) / f64::from(self.settings.speed),
-            );
+            let played =
+                Duration::from_secs_f64((self.run.time_s() - before_s) / f64::from(self.settings.speed));
             // After a pause or a hiccup it goes on from here, and does not race to catch up.
             self.due = (self.due + played).max(Instant::now() - played);
         }
@@ -154,42 +171,55 @@ impl Run<'_> {
     }
 
     fn obey(&mut self, request: Request) -> Result<()> {
-        let now = self.session.now();
+        let (mode, format) = (self.run.mode(), self.run.session.feed().format);
+        let Run { sinks, session, .. } = &mut self.run;
         match request {
             Request::Follow(settings) => {
-                let options = self.session.locator.options_mut();
-                (options.estimator, options.threshold) = (settings.estimator, settings.threshold);
-                (options.only_speech, options.ignore) = (settings.only_speech, settings.ignore.clone());
-                let steer = settings.steer;
-                self.settings = settings;
-                self.session.listener.steer(steer)
+                let is_steered_anew = settings.steer != self.settings.steer;
+                self.settings = settings.clone();
+                self.change(|PipelineOptions { locate, beam, .. }| {
+                    (locate.estimator, locate.threshold) = (settings.estimator, settings.threshold);
+                    (locate.only_speech, locate.ignore) = (settings.only_speech, settings.ignore);
+                    beam.steer = if is_steered_anew { settings.steer } else { beam.steer };
+                })?;
             }
             // While a slider is dragged, only its last place matters.
-            Request::Seek(_) if self.link.inbox.len() > 4 => Ok(()),
-            Request::Seek(time_s) => self.seek(time_s),
-            Request::Record(Some(path)) => {
-                self.session.outputs.start_audio(AudioRole::Recording, &path, now, now.time_s)
-            }
-            Request::Record(None) => {
-                self.session.outputs.retire(AudioRole::Recording);
-                Ok(())
-            }
-            Request::Log(Some(path)) => self.session.outputs.start_log(&path, None, now),
+            Request::Seek(_) if self.link.inbox.len() > 4 => {}
+            Request::Seek(time_s) => self.seek(time_s)?,
+            Request::Record(Some(path)) => sinks.add(Recorder::create(&path, mode, format)?),
+            Request::Record(None) => sinks.end::<Recorder>(&session.hop())?,
+            Request::Log(Some(path)) => sinks.add(Log::open(&path, mode, None, session)?),
+            Request::Log(None) => sinks.end::<Log>(&session.hop())?,
             Request::Listen(on) => {
-                let output = on.then(|| self.job.run.beam.play.as_deref().unwrap_or("default"));
-                self.session.listener.play(output, &mut self.session.outputs)
+                sinks.remove::<Speaker>();
+                let beam_audio = on || sinks.get::<BeamFile>().is_some();
+                if on {
+                    self.run.play_through(self.job.run.beam.play.as_deref().unwrap_or("default"))?;
+                }
+                self.change(|options| options.beam_audio = beam_audio)?;
             }
-            Request::Log(None) => self.session.outputs.finish_log(now),
         }
+        self.run.flush()
+    }
+
+    fn change(&mut self, change: impl FnOnce(&mut PipelineOptions)) -> Result<()> {
+        let pipeline = self.run.session.pipeline_mut();
+        let mut options = pipeline.options().clone();
+        change(&mut options);
+        pipeline.set_options(&options)
     }
 
     fn seek(&mut self, time_s: f64) -> Result<()> {
-        let from = self.session.feed.format.len(time_s);
-        self.session.restart(self.job.recording_from(from)?, from)?;
+        let from = self.run.session.feed().format.len(time_s);
+        self.run.seek(self.job.recording_from(from)?, from)?;
+        let steer = self.run.session.pipeline().options().beam.steer;
+        if steer != self.settings.steer {
+            self.link.window.tell(Report::Steered(steer));
+        }
         self.ended = false;
         if self.settings.paused {
             // Enough for a picture of the new place.
-            (0..4).try_for_each(|_| self.session.step().map(drop))?;
+            (0..4).try_for_each(|_| self.run.step().map(drop))?;
         }
         Ok(())
     }
@@ -200,36 +230,37 @@ impl Run<'_> {
         if !urgent && !self.link.mailbox.try_lock().is_ok_and(|mailbox| mailbox.is_none()) {
             return;
         }
-        let (began, session) = (Instant::now(), &mut self.session);
+        let (began, Run { session, sinks, meter, newest, .. }) = (Instant::now(), &self.run);
+        let pipeline = session.pipeline();
         let pairs = self.settings.pairs.start..self.settings.pairs.end.min(self.setup.gcc.pairs.len());
         // If the GPU has failed, the next hop deals with it.
         let (correlations, pairs) =
-            session.locator.correlations(pairs.clone()).map_or((Vec::new(), 0..0), |values| (values, pairs));
+            pipeline.correlations(pairs.clone()).map_or((Vec::new(), 0..0), |values| (values, pairs));
         let snapshot = Snapshot {
             setup: Some(Arc::clone(&self.setup)),
-            time_s: session.now().time_s,
-            sources: session.sources.to_vec(),
-            map: session.locator.compass().map(|compass| compass.newest).unwrap_or_default(),
-            trail: session.trail.clone().unwrap_or_default(),
+            time_s: pipeline.time_s(),
+            sources: newest.sources.to_vec(),
+            map: newest.map,
+            timeline: sinks.get::<Timeline>().cloned().unwrap_or_default(),
             correlations,
             pairs,
-            levels: session.meter.levels.clone(),
-            dead_mics: session.dead_mics,
-            processor: session.locator.processor(),
-            load: session.meter.load,
-            drops: session.drops,
-            device_lost: session.device_lost,
+            levels: meter.levels.clone(),
+            dead_mics: pipeline.dead_mics(),
+            processor: pipeline.processor(),
+            load: meter.load,
+            drops: newest.drops,
+            device_lost: session.is_device_lost(),
             ended: self.ended,
-            recording: session.outputs.has(AudioRole::Recording),
-            playing: session.listener.is_playing(),
-            beam: session.listener.bearing(),
-            logging: session.outputs.is_logging(),
+            recording: sinks.get::<Recorder>().is_some(),
+            playing: sinks.get::<Speaker>().is_some(),
+            beam: pipeline.beam_bearing(),
+            logging: sinks.get::<Log>().is_some(),
         };
         // The window holds this lock only to take the value out.
         if let Ok(mut mailbox) = self.link.mailbox.lock() {
             *mailbox = Some(snapshot);
         }
-        self.link.wake();
+        self.link.window.wake();
         // However many pairs are looked at, pictures take a tenth of the time at most.
         self.next_picture = began + SHORTEST_PAUSE.max(10 * began.elapsed());
     }

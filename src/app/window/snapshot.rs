@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::app::meter::Level;
 use crate::array::{Bearing, MicSet};
 use crate::gcc::GccPlan;
 use crate::locate::DirectionMap;
-use crate::output::Trail;
-use crate::session::Level;
+use crate::output::Timeline;
 use crate::{Array, Estimator, Sector, Source, Steer};
 
 /// What stays the same through a run.
@@ -17,7 +17,7 @@ pub(super) struct Setup {
     pub array: Array,
     pub gcc: GccPlan,
     pub live: bool,
-    /// Of a recording that can be wound.
+    /// The length of a recording that can be wound.
     pub duration_s: Option<f64>,
 }
 
@@ -28,7 +28,7 @@ pub(super) struct Snapshot {
     pub time_s: f64,
     pub sources: Vec<Source>,
     pub map: DirectionMap,
-    pub trail: Trail,
+    pub timeline: Timeline,
     /// The pairs that `correlations` holds, as `[pair][bank][lag]`.
     pub pairs: Range<usize>,
     pub correlations: Vec<f32>,
@@ -71,9 +71,11 @@ pub(super) enum Request {
     Listen(bool),
 }
 
-/// A line for the person at the window.
+/// What the run tells the window.
 #[derive(Clone, Debug)]
 pub(super) enum Report {
     Note(String),
     Error(String),
+    /// A seek has made the beam hold the direction of the source that it followed.
+    Steered(Steer),
 }

@@ -11,8 +11,8 @@ use egui_kittest::kittest::{NodeT, Queryable};
 
 use super::app::App;
 use crate::app::args::{ArrayArgs, FileArgs, RunArgs};
-use crate::app::job::{Input, Job};
-use crate::input::Recording;
+use crate::app::job::{Job, JobInput};
+use crate::input::file::Recording;
 use crate::{Backend, Estimator, Steer};
 
 const SCENE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/demo/scene.flac");
@@ -20,17 +20,20 @@ const SCENE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/demo/scene.flac
 struct Window(Harness<'static, Option<App>>);
 
 impl Window {
-    fn open(input: Option<Input>) -> Self {
+    fn open(input: Option<JobInput>) -> Self {
         let mut job =
             input.map(|input| Job::new(input, RunArgs { backend: Backend::Cpu, ..RunArgs::default() }));
         let show = move |ui: &mut eframe::egui::Ui, app: &mut Option<App>| {
-            app.get_or_insert_with(|| App::new(ui.ctx(), job.take())).show(ui)
+            let app = app.get_or_insert_with(|| App::new(ui.ctx(), job.take()));
+            // A test must not list the machine's own cards.
+            app.chooser.devices = Some(Vec::new());
+            app.show(ui);
         };
         Self(Harness::builder().with_size([800.0, 480.0]).with_max_steps(100).build_ui_state(show, None))
     }
 
     fn replaying(array: &str) -> Self {
-        Self::open(Some(Input::Replay(
+        Self::open(Some(JobInput::Replay(
             FileArgs::of(SCENE.into()),
             ArrayArgs { array: array.into(), rotate: None, speed_of_sound: None },
         )))
@@ -186,6 +189,39 @@ fn recording_and_logging_start_and_stop_without_overwriting() {
         read("pinna-1.wav") == "kept" && read("pinna-1.jsonl").lines().last().unwrap().contains("\"end\"")
     );
     assert!(Recording::open(&folder.path().join("pinna-2.wav"), None).unwrap().len > Some(4000));
+}
+
+#[test]
+fn a_log_begins_with_the_settings_of_that_moment_and_has_each_change() {
+    let (mut window, folder) = (Window::playing(), tempfile::tempdir().unwrap());
+    window.app().folder = folder.path().into();
+    window.click("SRP-PHAT");
+    window.press(Key::L);
+    window.until("it logs", |app| app.snapshot.logging);
+    window.click("Speech only");
+    window.slide("of 12.0 s", 6.0);
+    window.until("it is there", |app| app.snapshot.time_s > 6.0);
+    window.app().close().unwrap();
+
+    let log = std::fs::read_to_string(folder.path().join("pinna-1.jsonl")).unwrap();
+    let lines = log.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    let settings = lines
+        .filter(|line| line["estimator"] == "srp")
+        .map(|line| format!("{} {}", line["event"], line["only_speech"]));
+    assert_eq!(Vec::from_iter(settings), [r#""start" false"#, r#""settings" true"#, r#""start" true"#]);
+}
+
+#[test]
+fn a_seek_leaves_the_beam_on_the_talker_that_it_followed() {
+    let mut window = Window::playing();
+    window.until("the talker is heard", |app| hears(app, 60.0));
+    window.0.drag_at([164.0, 160.0].into());
+    window.0.drop_at([164.0, 160.0].into());
+    window.until("it is followed", |app| app.settings.steer == Steer::Source(1));
+    window.slide("of 12.0 s", 8.0);
+    window.until("its place is held", |app| {
+        matches!(app.settings.steer, Steer::Toward { azimuth_deg: 55.0..65.0, .. })
+    });
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::player::TIMELINE_S;
 use super::snapshot::{Setup, Snapshot};
 
 pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup) {
-    let vertical = setup.array.frame().is_vertical_line();
+    let vertical = setup.array.axes().is_vertical_line();
     // A recording that is shorter than the span is shown whole, and stands still.
     let whole_s = setup.duration_s.filter(|&duration_s| duration_s <= TIMELINE_S);
     let span_s = whole_s.unwrap_or(TIMELINE_S);
@@ -47,7 +47,7 @@ pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup) {
 
     let mut marks = Mesh::default();
     let size = Vec2::new((plot.width() * 0.05 / span_s as f32).max(1.5), 3.0);
-    for mark in &snapshot.trail.marks {
+    for mark in &snapshot.timeline.marks {
         let at = pos2(x((mark.time_s - origin_s) as f32), y(mark.angle_deg));
         marks.add_colored_rect(Rect::from_center_size(at, size), source_colour(mark.id));
     }

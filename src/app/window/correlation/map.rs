@@ -8,7 +8,8 @@ use super::{channels_of, mics_of};
 use crate::Source;
 use crate::app::window::paint::{BRIGHT, GRID, WELL, label, round_step, source_colour};
 use crate::app::window::snapshot::Setup;
-use crate::model::{BANKS, FFT, RATE_HZ};
+use crate::dsp::RATE_HZ;
+use crate::model::{BANKS, FFT};
 
 /// The correlation at the dark end of the colour map. Lower ones say nothing more.
 const DARKEST: f32 = -0.5;

@@ -1,0 +1,77 @@
+//! Resampling from a multiple of the model's rate, such as 48 kHz.
+//!
+//! Every output has the same taps, so a vector computes neighbouring outputs. That is several
+//! times as fast as the general resampler, which sums across a vector for each one.
+
+use std::f64::consts::{PI, TAU};
+
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::RATE_HZ;
+
+/// The filter reaches this many output samples each way, and so delays the sound by 2 ms.
+pub(super) const REACH: usize = 32;
+/// The filter has fallen off 1 kHz above this, so nothing folds into the band below 7.6 kHz.
+const CUTOFF_HZ: f64 = 7400.0;
+const TAPS: usize = 2 * REACH + 1;
+/// Outputs that share each load of a tap. It divides a step.
+const TILE: usize = 64;
+
+pub(super) struct Decimator {
+    level: Level,
+    /// `[phase][tap]`, where a phase is every n-th input sample.
+    taps: Vec<[f32; TAPS]>,
+    /// `[mic][phase][sample]`: what the filter still reaches of earlier steps, and then a step.
+    recent: Vec<Vec<Vec<f32>>>,
+}
+
+impl Decimator {
+    pub fn new(factor: usize, mics: usize, step: usize) -> Self {
+        // A sinc under a Blackman-Harris window, which is 92 dB down beyond its slope.
+        let tap = |phase: usize, tap: usize| {
+            let time = tap as f64 - REACH as f64 + phase as f64 / factor as f64;
+            let (angle, edge) = (TAU * CUTOFF_HZ / f64::from(RATE_HZ) * time, PI * time / REACH as f64);
+            let window =
+                0.35875 + 0.48829 * edge.cos() + 0.14128 * (2.0 * edge).cos() + 0.01168 * (3.0 * edge).cos();
+            if time == 0.0 { 1.0 } else { f64::from(edge <= PI) * window * angle.sin() / angle }
+        };
+        let sum: f64 = (0..factor * TAPS).map(|index| tap(index / TAPS, index % TAPS)).sum();
+        Self {
+            level: Level::new(),
+            taps: (0..factor)
+                .map(|phase| std::array::from_fn(|index| (tap(phase, index) / sum) as f32))
+                .collect(),
+            recent: vec![vec![vec![0.0; TAPS - 1 + step]; factor]; mics],
+        }
+    }
+
+    /// Both are `[mic][sample]`, for one step.
+    pub fn run(&mut self, input: &[Vec<f32>], output: &mut [Vec<f32>]) {
+        for ((input, output), phases) in input.iter().zip(output).zip(&mut self.recent) {
+            for (phase, recent) in phases.iter_mut().enumerate() {
+                recent.copy_within(output.len().., 0);
+                for (slot, group) in recent[TAPS - 1..].iter_mut().zip(input.chunks_exact(self.taps.len())) {
+                    *slot = group[phase];
+                }
+            }
+            dispatch!(self.level, simd => filter(simd, &self.taps, phases, output));
+        }
+    }
+}
+
+#[simd]
+fn filter<S: Simd>(simd: S, taps: &[[f32; TAPS]], phases: &[Vec<f32>], output: &mut [f32]) {
+    for (tile, output) in output.as_chunks_mut::<TILE>().0.iter_mut().enumerate() {
+        let [mut a, mut b, mut c, mut d] = [f32x16::splat(simd, 0.0); 4];
+        for (taps, samples) in taps.iter().zip(phases) {
+            for (&tap, samples) in taps.iter().zip(samples[tile * TILE..].windows(TILE)) {
+                a = f32x16::from_slice(simd, &samples[..16]).mul_add(tap, a);
+                b = f32x16::from_slice(simd, &samples[16..32]).mul_add(tap, b);
+                c = f32x16::from_slice(simd, &samples[32..48]).mul_add(tap, c);
+                d = f32x16::from_slice(simd, &samples[48..]).mul_add(tap, d);
+            }
+        }
+        *output = bytemuck::cast([a.to_array(), b.to_array(), c.to_array(), d.to_array()]);
+    }
+}

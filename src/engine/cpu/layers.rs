@@ -1,0 +1,194 @@
+//! The network's convolutions and memories, over `[position][channel]`.
+
+// The tiles are indexed, so that they unroll into registers.
+#![allow(clippy::needless_range_loop)]
+
+use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::vector::{Aligned, Vector, exp, load, sigmoid};
+use crate::model::{AZIMUTHS, BANKS, LANES, Layer, Role};
+
+/// How much a memory forgets in a hop, as a logarithm: time constants from 2 s to 40 ms.
+const SLOWEST_FADE: f32 = 0.024;
+const FASTEST_FADE: f32 = 1.2;
+
+pub(super) struct CpuLayers {
+    layers: Vec<Layer>,
+    /// A copy of each layer's weights, aligned for vector loads.
+    weights: Vec<Aligned>,
+    /// For each layer, what it remembers; empty unless it is a memory.
+    memories: Vec<Vec<f32>>,
+    positions: usize,
+    circular: bool,
+    signal: Vec<f32>,
+    /// The layer's input, rectified, with margins for the taps.
+    padded: Vec<f32>,
+    convolved: Vec<f32>,
+}
+
+impl CpuLayers {
+    pub fn along_banks(layers: &[Layer]) -> Self {
+        Self::new(layers, BANKS, false)
+    }
+
+    pub fn around_azimuths(layers: &[Layer]) -> Self {
+        Self::new(layers, AZIMUTHS, true)
+    }
+
+    fn new(layers: &[Layer], positions: usize, circular: bool) -> Self {
+        let largest = |size: &dyn Fn(&Layer) -> usize| vec![0.0; layers.iter().map(size).max().unwrap_or(0)];
+        let memory =
+            |layer: &Layer| vec![0.0; if layer.role == Role::Memory { positions * layer.inputs } else { 0 }];
+        Self {
+            weights: layers.iter().map(|layer| Aligned::of(&layer.weights)).collect(),
+            memories: layers.iter().map(memory).collect(),
+            signal: largest(&|layer| positions * layer.outputs),
+            padded: largest(&|layer| (positions + (layer.taps - 1) * layer.dilation) * layer.inputs),
+            convolved: largest(&|layer| positions * layer.outputs),
+            layers: layers.to_vec(),
+            positions,
+            circular,
+        }
+    }
+
+    /// Clears what the memory layers keep.
+    pub fn reset(&mut self) {
+        self.memories.iter_mut().for_each(|memory| memory.fill(0.0));
+    }
+
+    pub fn run(&mut self, level: Level, input: &[f32]) -> &[f32] {
+        let len = dispatch!(level, simd => run(simd, self, input));
+        &self.signal[..len]
+    }
+}
+
+/// Returns the length of the output, which is left in `stack.signal`.
+#[simd]
+fn run<S: Simd>(simd: S, stack: &mut CpuLayers, input: &[f32]) -> usize {
+    let CpuLayers { layers, weights, memories, positions, circular, signal, padded, convolved } = stack;
+    let mut len = 0;
+    for (index, ((layer, weights), memory)) in layers.iter().zip(&*weights).zip(memories).enumerate() {
+        len = *positions * layer.outputs;
+        pad(layer, if index == 0 { input } else { signal }, *positions, *circular, padded);
+        convolve(simd, layer, weights.as_ref(), padded, &mut convolved[..len]);
+        match layer.role {
+            Role::Plain | Role::Head => std::mem::swap(signal, convolved),
+            Role::Residual => {
+                signal.iter_mut().zip(&convolved[..len]).for_each(|(signal, change)| *signal += change)
+            }
+            Role::Memory => remember(simd, layer.inputs, &convolved[..len], memory, signal),
+        }
+    }
+    len
+}
+
+#[inline(always)]
+fn pad(layer: &Layer, signal: &[f32], positions: usize, circular: bool, padded: &mut [f32]) {
+    let margin = layer.taps / 2 * layer.dilation;
+    let floor = if layer.role == Role::Plain { f32::MIN } else { 0.0 };
+    for (row, padded) in padded.chunks_exact_mut(layer.inputs).take(positions + 2 * margin).enumerate() {
+        let position = row as isize - margin as isize;
+        if circular || (0..positions as isize).contains(&position) {
+            let source = &signal[position.rem_euclid(positions as isize) as usize * layer.inputs..];
+            padded
+                .iter_mut()
+                .zip(source)
+                .for_each(|(padded, value)| *padded = if *value > floor { *value } else { floor });
+        } else {
+            padded.fill(0.0);
+        }
+    }
+}
+
+/// A tile of sums fills the registers: twelve of sixteen, or with AVX-512 twenty-four of thirty-two.
+#[simd]
+fn convolve<S: Simd>(simd: S, layer: &Layer, weights: &[f32], padded: &[f32], out: &mut [f32]) {
+    let mut first = 0;
+    while first < layer.outputs {
+        let job = Columns { layer, weights, padded, first };
+        first += match layer.outputs - first {
+            32 if S::f32s::LEN == 16 => job.sum::<S, S::f32s, 8, 2>(simd, out),
+            48.. if S::f32s::LEN == 16 => job.sum::<S, S::f32s, 8, 3>(simd, out),
+            8 => job.sum::<S, Vector<S>, 8, 1>(simd, out),
+            16 | 32 => job.sum::<S, Vector<S>, 4, 2>(simd, out),
+            _ => job.sum::<S, Vector<S>, 4, 3>(simd, out),
+        };
+    }
+}
+
+/// A layer's outputs from the `first` on.
+struct Columns<'a> {
+    layer: &'a Layer,
+    weights: &'a [f32],
+    padded: &'a [f32],
+    first: usize,
+}
+
+impl Columns<'_> {
+    /// Computes `WIDE` vectors of them at every position, and returns how many outputs that is.
+    /// `ROWS` positions share each load of a weight; it divides both `BANKS` and `AZIMUTHS`.
+    #[inline(always)]
+    fn sum<S: Simd, V: SimdFloat<S, Element = f32>, const ROWS: usize, const WIDE: usize>(
+        self,
+        simd: S,
+        out: &mut [f32],
+    ) -> usize {
+        let Self { layer: &Layer { inputs, outputs, dilation, ref bias, .. }, weights, padded, first } = self;
+        let columns = first..first + WIDE * V::LEN;
+        for (tile, out) in out.chunks_exact_mut(ROWS * outputs).enumerate() {
+            let mut sums = [load_row::<S, V, WIDE>(simd, &bias[columns.clone()]); ROWS];
+            for (tap, weights) in weights.chunks_exact(inputs * outputs).enumerate() {
+                let mut rows = [padded; ROWS];
+                for (row, position) in rows.iter_mut().zip(tile * ROWS + tap * dilation..) {
+                    *row = &padded[position * inputs..][..inputs];
+                }
+                for (input, weights) in (0..inputs).zip(weights.chunks_exact(outputs)) {
+                    let weights = load_row::<S, V, WIDE>(simd, &weights[columns.clone()]);
+                    for row in 0..ROWS {
+                        for column in 0..WIDE {
+                            sums[row][column] = weights[column].mul_add(rows[row][input], sums[row][column]);
+                        }
+                    }
+                }
+            }
+            for row in 0..ROWS {
+                for column in 0..WIDE {
+                    sums[row][column]
+                        .store_slice(&mut out[row * outputs + first + column * V::LEN..][..V::LEN]);
+                }
+            }
+        }
+        columns.len()
+    }
+}
+
+#[inline(always)]
+fn load_row<S: Simd, V: SimdFloat<S, Element = f32>, const WIDE: usize>(
+    simd: S,
+    values: &[f32],
+) -> [V; WIDE] {
+    let mut row = [V::splat(simd, 0.0); WIDE];
+    for column in 0..WIDE {
+        row[column] = V::from_slice(simd, &values[column * V::LEN..][..V::LEN]);
+    }
+    row
+}
+
+/// `gated` has, for each position, `width` values and then a gate for each.
+#[simd]
+fn remember<S: Simd>(simd: S, width: usize, gated: &[f32], memory: &mut [f32], signal: &mut [f32]) {
+    let rows =
+        gated.chunks_exact(2 * width).zip(memory.chunks_exact_mut(width)).zip(signal.chunks_exact_mut(width));
+    for ((gated, memory), signal) in rows {
+        let (values, gates) = gated.as_chunks().0.split_at(width / LANES);
+        let kept = memory.as_chunks_mut().0.iter_mut().zip(signal.as_chunks_mut().0);
+        for ((value, gate), (memory, signal)) in values.iter().zip(gates).zip(kept) {
+            let fade = sigmoid(load(simd, gate)).mul_add(FASTEST_FADE - SLOWEST_FADE, SLOWEST_FADE);
+            let value = load(simd, value);
+            let mean: Vector<S> = (load(simd, memory) - value).mul_add(exp(-fade), value);
+            mean.store_array(memory);
+            (load(simd, signal) + mean).store_array(signal);
+        }
+    }
+}

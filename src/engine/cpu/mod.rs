@@ -1,0 +1,144 @@
+//! The CPU engine: the twin of the CUDA one, in portable vectors (AVX2, AVX-512, NEON).
+
+mod correlate;
+mod cues;
+mod filter_bank;
+mod layers;
+mod steer;
+mod vector;
+mod votes;
+
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
+use num_complex::Complex32;
+
+use crate::engine::{Batch, BatchOutput, Engine, Plan};
+use crate::error::Result;
+use crate::model::{ANSWERS, AZIMUTHS, BANKS, BINS, DIRECTIONS, FRAMES_PER_HOP, HEADS, VOTES};
+use correlate::Correlator;
+use cues::Cues;
+pub(crate) use filter_bank::CpuFilterBank;
+use layers::CpuLayers;
+use steer::{BankMaps, Steering};
+
+pub(crate) struct CpuEngine {
+    plan: Plan,
+    level: Level,
+    correlator: Correlator,
+    steering: Steering,
+    cues: Cues,
+    gate: CpuLayers,
+    trunk: CpuLayers,
+    maps: [BankMaps; FRAMES_PER_HOP],
+    gates: [[[f32; 2 * HEADS]; BANKS]; FRAMES_PER_HOP],
+    votes: Vec<f32>,
+    network: Vec<f32>,
+    srp: Vec<f32>,
+    /// How many hops the last batch had.
+    hops: usize,
+}
+
+impl CpuEngine {
+    pub fn new(plan: &Plan, max_hops: usize) -> Self {
+        Self {
+            level: Level::new(),
+            correlator: Correlator::new(plan),
+            steering: Steering::new(plan),
+            cues: Cues::default(),
+            gate: CpuLayers::along_banks(plan.gate()),
+            trunk: CpuLayers::around_azimuths(plan.trunk()),
+            gates: [[[0.0; 2 * HEADS]; BANKS]; FRAMES_PER_HOP],
+            maps: std::array::from_fn(|_| BankMaps::new()),
+            votes: vec![0.0; AZIMUTHS * VOTES],
+            network: vec![0.0; max_hops * AZIMUTHS * ANSWERS],
+            srp: vec![0.0; max_hops * DIRECTIONS],
+            hops: 0,
+            plan: plan.clone(),
+        }
+    }
+
+    /// `spectra` is one hop's, as `[frame][mic]`.
+    pub fn correlate(&mut self, spectra: &[[Complex32; BINS]]) {
+        dispatch!(self.level, simd => correlate::correlate(simd, &mut self.correlator, &self.plan, spectra));
+    }
+
+    pub fn steer(&mut self, sounding: &[f32]) {
+        for ((correlations, &sounding), maps) in
+            self.correlator.correlations.iter().zip(sounding).zip(&mut self.maps)
+        {
+            dispatch!(self.level, simd => steer::steer(simd, &self.steering, correlations, sounding, maps));
+        }
+    }
+
+    pub fn gate(&mut self, spectra: &[[Complex32; BINS]], sounding: &[f32]) {
+        for (frame, spectra) in spectra.chunks(self.plan.mics).enumerate() {
+            let cues = self.cues.next(&self.plan, spectra, sounding[frame], &self.maps[frame]);
+            self.gates[frame]
+                .as_flattened_mut()
+                .copy_from_slice(self.gate.run(self.level, cues.as_flattened()));
+        }
+    }
+
+    pub fn vote(&mut self, hop: usize) {
+        let (srp, weights) = (&mut self.srp[hop * DIRECTIONS..][..DIRECTIONS], &self.plan.srp_weights);
+        dispatch!(self.level, simd => votes::vote(simd, &self.maps, &self.gates, weights, &mut self.votes, srp));
+    }
+
+    pub fn answer(&mut self, hop: usize) {
+        let answers = self.trunk.run(self.level, &self.votes);
+        self.network[hop * answers.len()..][..answers.len()].copy_from_slice(answers);
+    }
+
+    pub fn answers(&self, hops: usize) -> BatchOutput<'_> {
+        BatchOutput {
+            network: &self.network[..hops * AZIMUTHS * ANSWERS],
+            srp: &self.srp[..hops * DIRECTIONS],
+        }
+    }
+}
+
+impl Engine for CpuEngine {
+    fn max_hops(&self) -> usize {
+        self.srp.len() / DIRECTIONS
+    }
+
+    fn submit(&mut self, batch: Batch<'_>) -> Result<()> {
+        let spectra = batch.spectra.as_chunks().0.chunks(FRAMES_PER_HOP * self.plan.mics);
+        for (hop, (spectra, sounding)) in spectra.zip(batch.sounding.chunks(FRAMES_PER_HOP)).enumerate() {
+            self.correlate(spectra);
+            self.steer(sounding);
+            self.gate(spectra, sounding);
+            self.vote(hop);
+            self.answer(hop);
+        }
+        self.hops = batch.hops();
+        Ok(())
+    }
+
+    fn collect(&mut self) -> Result<BatchOutput<'_>> {
+        Ok(self.answers(self.hops))
+    }
+
+    fn reset(&mut self) -> Result<()> {
+        self.cues = Cues::default();
+        self.trunk.reset();
+        Ok(())
+    }
+
+    fn correlations(&self, part: Range<usize>) -> Result<[Vec<f32>; FRAMES_PER_HOP]> {
+        let pairs = self.plan.gcc.pairs.iter().filter(|pair| part.contains(&(pair.offset as usize)));
+        Ok(self.correlator.correlations.each_ref().map(|all| {
+            let by_lag = pairs.clone().map(|pair| &all[pair.offset as usize / BANKS..][..pair.lags()]);
+            by_lag
+                .flat_map(|lags| {
+                    (0..BANKS).flat_map(move |bank| lags.iter().map(move |banks| banks.of(bank)))
+                })
+                .collect()
+        }))
+    }
+
+    fn device(&self) -> &str {
+        vector::name(self.level)
+    }
+}

@@ -1,0 +1,152 @@
+//! What each kernel takes: one struct, field for field that of the same name in `kernels/`.
+//!
+//! A buffer is passed as a [`Span`] of the kernel's own element type, so its length is always in
+//! the elements that the kernel's guard counts. A test compares these structs with the sources.
+
+use num_complex::Complex32;
+
+use super::memory::Span;
+use super::planner::Kernel;
+use crate::gcc::PairLags;
+
+/// The parameter of one or more kernels.
+pub(super) trait Arguments {
+    const KERNELS: &[Kernel];
+}
+
+macro_rules! arguments {
+    ($($name:ident for [$($kernel:ident),*] { $($field:ident: $type:ty,)* })*) => {
+        $(
+            #[repr(C)]
+            pub(super) struct $name<'a> { $(pub $field: $type,)* }
+
+            impl Arguments for $name<'_> {
+                const KERNELS: &'static [Kernel] = &[$(Kernel::$kernel),*];
+            }
+        )*
+
+        /// Each struct's name, its kernels, and its fields' names and types.
+        #[cfg(test)]
+        const DECLARED: &[(&str, &[Kernel], &[(&str, &str)])] =
+            &[$((stringify!($name), $name::KERNELS, &[$((stringify!($field), stringify!($type))),*])),*];
+    };
+}
+
+arguments! {
+    CrossPower for [CrossPower] {
+        spectra: Span<'a, Complex32>,
+        host_sounding: Span<'a, f32>,
+        pair_mics: Span<'a, [u32; 2]>,
+        mics: u32,
+        cross: Span<'a, Complex32>,
+        powers: Span<'a, f32>,
+        sounding: Span<'a, f32>,
+    }
+    FilterBank for [FilterBank1, FilterBank4, FilterBank8] {
+        cross: Span<'a, Complex32>,
+        banks: Span<'a, u32>,
+        weights: Span<'a, f32>,
+        pairs: Span<'a, PairLags>,
+        steps: Span<'a, [u32; 4]>,
+        out: Span<'a, f32>,
+        rows: u32,
+        bins: u32,
+        frame_len: u32,
+        eps: f32,
+    }
+    Steer for [Steer] {
+        correlations: Span<'a, f32>,
+        pairs: Span<'a, PairLags>,
+        lag_places: Span<'a, f32>,
+        powers: Span<'a, f32>,
+        sounding: Span<'a, f32>,
+        banks: Span<'a, u32>,
+        weights: Span<'a, f32>,
+        frame_len: u32,
+        shapes: Span<'a, f32>,
+        summaries: Span<'a, [f32; 4]>,
+    }
+    Cues for [Cues] {
+        summaries: Span<'a, [f32; 4]>,
+        sounding: Span<'a, f32>,
+        fixed_cues: Span<'a, f32>,
+        frames: u32,
+        history: Span<'a, [f32; 2]>,
+        out: Span<'a, f32>,
+    }
+    Vote for [Vote] {
+        shapes: Span<'a, f32>,
+        summaries: Span<'a, [f32; 4]>,
+        gates: Span<'a, f32>,
+        srp_weights: Span<'a, f32>,
+        votes: Span<'a, f32>,
+        srp: Span<'a, f32>,
+    }
+    Convolution for [Convolve] {
+        input: Span<'a, f32>,
+        weights: Span<'a, [f32; 4]>,
+        bias: Span<'a, f32>,
+        out: Span<'a, f32>,
+        memory: Span<'a, f32>,
+        positions: u32,
+        inputs: u32,
+        outputs: u32,
+        taps: u32,
+        dilation: u32,
+        circular: u32,
+        rectify: u32,
+        residual: u32,
+    }
+    Remember for [Remember] {
+        gated: Span<'a, f32>,
+        width: u32,
+        hops: u32,
+        memory: Span<'a, f32>,
+        signal: Span<'a, f32>,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SOURCES: [&str; 3] = [
+        include_str!("../../../kernels/filter_bank.cu"),
+        include_str!("../../../kernels/layers.cu"),
+        include_str!("../../../kernels/maps.cu"),
+    ];
+
+    fn in_cuda(rust_type: &str) -> String {
+        match rust_type.strip_prefix("Span<'a, ").and_then(|element| element.strip_suffix('>')) {
+            Some(element) => format!("Span<{}>", in_cuda(element)),
+            None => match rust_type {
+                "f32" => "float",
+                "u32" => "unsigned",
+                "Complex32" | "[f32; 2]" => "float2",
+                "[f32; 4]" => "float4",
+                "PairLags" | "[u32; 2]" => "uint2",
+                "[u32; 4]" => "uint4",
+                other => panic!("{other} has no CUDA type"),
+            }
+            .to_owned(),
+        }
+    }
+
+    #[test]
+    fn each_kernel_takes_its_struct_and_both_sides_have_the_same_fields() {
+        let lines = SOURCES.iter().flat_map(|source| source.lines());
+        let code = lines.filter_map(|line| line.split("//").next()).collect::<String>().replace("const ", "");
+        for &(name, kernels, fields) in DECLARED {
+            let body = code.split(&format!("struct {name} {{")).nth(1).unwrap().split('}').next().unwrap();
+            let declarations = body.split(';').filter_map(|declaration| declaration.trim().split_once(' '));
+            let theirs: Vec<_> = declarations
+                .flat_map(|(kind, names)| names.split(", ").map(move |name| (name, kind.to_owned())))
+                .collect();
+            assert_eq!(Vec::from_iter(fields.iter().map(|&(name, kind)| (name, in_cuda(kind)))), theirs);
+            for kernel in kernels {
+                assert!(code.contains(&format!(" {}(Alarm alarm, {name} ", kernel.name())), "{kernel:?}");
+            }
+        }
+        assert_eq!(DECLARED.iter().map(|(_, kernels, _)| kernels.len()).sum::<usize>(), Kernel::ALL.len());
+    }
+}

@@ -1,0 +1,77 @@
+//! What every engine takes and gives.
+
+use std::ops::Range;
+
+use num_complex::Complex32;
+
+use crate::error::Result;
+use crate::model::{ANSWERS, AZIMUTHS, DIRECTIONS, FRAMES_PER_HOP};
+
+/// Calls alternate between `submit` and `collect`, and the caller does other work in between.
+pub(crate) trait Engine: Send {
+    /// The most hops that a batch may have.
+    fn max_hops(&self) -> usize;
+
+    /// Starts on the hops that follow those of the last batch. A GPU returns at once.
+    fn submit(&mut self, batch: Batch<'_>) -> Result<()>;
+
+    /// Waits for the batch that was submitted last.
+    fn collect(&mut self) -> Result<BatchOutput<'_>>;
+
+    /// Forgets all that it has heard, and drops a batch that has not been collected.
+    fn reset(&mut self) -> Result<()>;
+
+    /// The correlations of the newest hop's frames, each as `[pair][bank][lag]`, within this
+    /// `part` of a frame, which holds whole pairs.
+    fn correlations(&self, part: Range<usize>) -> Result<[Vec<f32>; FRAMES_PER_HOP]>;
+
+    /// The GPU's name, or the CPU's vector instructions.
+    fn device(&self) -> &str;
+}
+
+/// The filter bank of either engine on its own.
+pub(crate) trait FilterBankEngine: Send {
+    /// Appends the correlations of whole cross-power spectra to `out`, as `[spectrum][bank][lag]`.
+    fn apply(&mut self, cross: &[Complex32], out: &mut Vec<f32>) -> Result<()>;
+}
+
+/// The frames of whole hops that go to an engine together.
+#[derive(Clone, Copy)]
+pub(crate) struct Batch<'a> {
+    /// `[frame][mic][bin]`
+    pub spectra: &'a [Complex32],
+    /// For each frame, how many microphones have a spectrum that is not all zero. It is at least 2.
+    pub sounding: &'a [f32],
+}
+
+impl Batch<'_> {
+    pub fn hops(&self) -> usize {
+        self.sounding.len() / FRAMES_PER_HOP
+    }
+}
+
+/// An engine's results for one batch.
+pub(crate) struct BatchOutput<'a> {
+    /// `[hop][azimuth][answer]`
+    pub network: &'a [f32],
+    /// `[hop][direction]`
+    pub srp: &'a [f32],
+}
+
+/// An engine's results for one hop.
+#[derive(Clone, Copy)]
+pub(crate) struct HopOutput<'a> {
+    pub network: &'a [[f32; ANSWERS]; AZIMUTHS],
+    /// SRP-PHAT less its mean over the directions: near 1 for a lone source in a free field.
+    pub srp: &'a [f32; DIRECTIONS],
+}
+
+impl<'a> BatchOutput<'a> {
+    /// The part for the hop at this place in the batch.
+    pub fn hop(&self, place: usize) -> HopOutput<'a> {
+        HopOutput {
+            network: &self.network.as_chunks().0.as_chunks().0[place],
+            srp: &self.srp.as_chunks().0[place],
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The microphones at 16 kHz: picked from the input, resampled, framed and watched for faults, once
+//! for every later stage.
+//!
+//! Time is counted in *steps* of 256 samples. Frame n ends with step n + 1, and a hop is three frames.
+
+mod health;
+mod resamplers;
+mod ring;
+mod spectra;
+#[cfg(test)]
+mod tests;
+mod workers;
+
+use std::ops::Range;
+
+use num_complex::Complex32;
+
+use crate::array::{Array, MicSet};
+use crate::dsp::{RATE_HZ, Resampler, check_rate};
+use crate::error::{Result, refuse};
+use crate::model::{FRAME_STEP, FRAMES_PER_HOP};
+use resamplers::Resamplers;
+use ring::Ring;
+use spectra::Spectra;
+use workers::Workers;
+
+/// How much of the past an [`Ingest`] keeps, and how much it takes at once.
+#[derive(Clone, Copy)]
+pub(crate) struct Capacity {
+    /// One call of [`Ingest::take`] completes at most this many hops.
+    pub batch_hops: usize,
+    /// Spectra stay for this many hops before those of the newest batch.
+    pub past_hops: usize,
+    /// Audio stays for this many steps before that of the two newest batches.
+    pub past_steps: usize,
+    /// The threads that share a batch. They change no result.
+    pub threads: usize,
+}
+
+impl Default for Capacity {
+    fn default() -> Self {
+        Self { batch_hops: 1, past_hops: 0, past_steps: 4, threads: 1 }
+    }
+}
+
+/// A point in the input.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Position {
+    /// The steps that are complete.
+    pub steps: u64,
+    /// The samples per channel that have been taken, at the input's own rate.
+    pub input_len: u64,
+    /// The microphones that count as dead here.
+    pub dead_mics: MicSet,
+}
+
+pub(crate) struct Ingest {
+    rate_hz: u32,
+    channels: usize,
+    /// Each microphone's place among the input's channels.
+    channel_map: Vec<usize>,
+    resamplers: Resamplers,
+    ring: Ring,
+    spectra: Spectra,
+    workers: Workers,
+    /// Where each of the ring's steps ended.
+    step_ends: Vec<Position>,
+    now: Position,
+}
+
+impl Ingest {
+    /// For interleaved input of `channels` channels at `rate_hz`.
+    pub fn new(array: &Array, rate_hz: u32, channels: usize, capacity: Capacity) -> Result<Self> {
+        check_rate(rate_hz)?;
+        let channel_map = array.channel_map(channels)?;
+        let Capacity { batch_hops, past_hops, past_steps, threads } = capacity;
+        // The unfinished hop and the padding at the end need room too.
+        let steps = past_steps + 2 * (batch_hops + 1) * FRAMES_PER_HOP;
+        Ok(Self {
+            resamplers: Resamplers::new(rate_hz, channels, &channel_map, steps, threads)?,
+            ring: Ring::new(channel_map.len(), steps),
+            spectra: Spectra::new(rate_hz, channel_map.len(), batch_hops, past_hops, threads),
+            workers: Workers::new(threads)?,
+            step_ends: vec![Position::default(); steps],
+            now: Position::default(),
+            rate_hz,
+            channels,
+            channel_map,
+        })
+    }
+
+    /// Takes from `samples` until a batch is complete or they run out.
+    pub fn take(&mut self, samples: &mut &[f32]) -> Result<()> {
+        if !samples.len().is_multiple_of(self.channels) {
+            refuse!("a block of {} samples does not divide into {} channels", samples.len(), self.channels);
+        }
+        let Self { resamplers, ring, spectra, workers, step_ends, now, .. } = self;
+        let (first_frame, before) = (now.steps.saturating_sub(1), samples.len());
+        let input_lens = resamplers.fill(ring, samples, spectra.batch_end(first_frame) + 1, workers);
+        spectra.transform(ring, first_frame..ring.steps.saturating_sub(1), workers);
+        for &input_len in input_lens {
+            if let Some(frame) = now.steps.checked_sub(1) {
+                now.dead_mics = spectra.leave_out_dead(frame);
+            }
+            let slot = (now.steps % step_ends.len() as u64) as usize;
+            now.steps += 1;
+            step_ends[slot] = Position { input_len, ..*now };
+        }
+        now.input_len += ((before - samples.len()) / self.channels) as u64;
+        Ok(())
+    }
+
+    /// Ends the input: what the resampler still holds goes into the ring, followed by silence.
+    pub fn finish(&mut self) {
+        let silence = vec![0.0; 3 * FRAME_STEP * self.rate_hz.div_ceil(RATE_HZ) as usize * self.channels];
+        self.resamplers.fill(&mut self.ring, &mut &silence[..], self.now.steps + 2, &self.workers);
+    }
+
+    /// Begins anew, as if it had just been made.
+    pub fn reset(&mut self) {
+        self.resamplers.reset();
+        self.ring.steps = 0;
+        self.spectra.reset();
+        self.now = Position::default();
+    }
+
+    pub fn rate_hz(&self) -> u32 {
+        self.rate_hz
+    }
+
+    /// Each microphone's place among the input's channels.
+    pub fn channel_map(&self) -> &[usize] {
+        &self.channel_map
+    }
+
+    /// The samples by which the resampler delays the sound.
+    pub fn delay(&self) -> u64 {
+        self.resamplers.delay() as u64
+    }
+
+    /// The newest sample that has been taken.
+    pub fn now(&self) -> Position {
+        self.now
+    }
+
+    /// The hops that are complete.
+    pub fn hops(&self) -> u64 {
+        self.now.steps.saturating_sub(1) / FRAMES_PER_HOP as u64
+    }
+
+    /// Where a recent step ended. A step that is not complete ends now.
+    pub fn end_of_step(&self, step: u64) -> Position {
+        if step < self.now.steps {
+            self.step_ends[(step % self.step_ends.len() as u64) as usize]
+        } else {
+            self.now
+        }
+    }
+
+    /// Where a recent hop ended.
+    pub fn end_of_hop(&self, hop: u64) -> Position {
+        self.end_of_step((hop + 1) * FRAMES_PER_HOP as u64)
+    }
+
+    /// How many samples at 16 kHz the input is long at `position`.
+    pub fn len_at(&self, position: Position) -> u64 {
+        Resampler::output_len(self.rate_hz, position.input_len)
+    }
+
+    /// The `N` samples of `mic` that end with `step`. Those of steps outside `audible` are zero.
+    pub fn frame<const N: usize>(&self, mic: usize, step: u64, audible: &Range<u64>) -> [f32; N] {
+        self.ring.frame(mic, step, audible)
+    }
+
+    /// The spectra of some hops of one batch as `[frame][mic][bin]`, and for each frame how many
+    /// microphones sound.
+    pub fn spectra(&self, hops: Range<u64>) -> (&[Complex32], &[f32]) {
+        self.spectra.of_hops(hops)
+    }
+}

@@ -1,0 +1,112 @@
+//! The short-time spectra that the engines take, in a ring of whole batches.
+
+use std::ops::Range;
+
+use num_complex::Complex32;
+
+use super::health::Health;
+use super::ring::Ring;
+use super::workers::Workers;
+use crate::array::MicSet;
+use crate::dsp::{RATE_HZ, Transform};
+use crate::model::{BINS, FFT, FRAMES_PER_HOP};
+
+/// A frame that varies by less than this part of its level is a constant with rounding noise.
+const FLAT: f32 = 1e-5;
+
+pub(super) struct Spectra {
+    mics: usize,
+    batch_frames: u64,
+    /// One for each thread.
+    transforms: Vec<Transform>,
+    /// A slower input has nothing from this bin up but the resampler's images, whose phases lie.
+    first_empty_bin: usize,
+    health: Health,
+    /// `[slot][mic][bin]`, where a frame's slot is its number modulo the ring's length.
+    bins: Vec<Complex32>,
+    /// `[slot][mic]`: the powers that [`Health`] compares.
+    powers: Vec<f32>,
+    /// `[slot]`: how many microphones have a spectrum that is not all zero.
+    sounding: Vec<f32>,
+}
+
+impl Spectra {
+    pub fn new(rate_hz: u32, mics: usize, batch_hops: usize, past_hops: usize, threads: usize) -> Self {
+        let frames = (past_hops.next_multiple_of(batch_hops) + batch_hops) * FRAMES_PER_HOP;
+        Self {
+            mics,
+            batch_frames: (batch_hops * FRAMES_PER_HOP) as u64,
+            transforms: (0..threads).map(|_| Transform::new(FFT)).collect(),
+            first_empty_bin: if rate_hz < RATE_HZ {
+                FFT / 2 * rate_hz as usize / RATE_HZ as usize
+            } else {
+                BINS
+            },
+            health: Health::new(mics),
+            bins: vec![Complex32::ZERO; frames * mics * BINS],
+            powers: vec![0.0; frames * mics],
+            sounding: vec![0.0; frames],
+        }
+    }
+
+    pub fn reset(&mut self) {
+        self.health.reset();
+    }
+
+    /// The first frame of the batch after that of `frame`.
+    pub fn batch_end(&self, frame: u64) -> u64 {
+        (frame + 1).next_multiple_of(self.batch_frames)
+    }
+
+    /// Computes `frames`, which lie in one batch. A microphone that gives a constant gets zeros.
+    pub fn transform(&mut self, ring: &Ring, frames: Range<u64>, workers: &Workers) {
+        let (mics, slots, first_empty_bin) = (self.mics, self.slots(frames.clone()), self.first_empty_bin);
+        let frames_each = slots.len().div_ceil(self.transforms.len()).max(1);
+        let spectra = self.bins.as_chunks_mut::<BINS>().0[slots.start * mics..slots.end * mics]
+            .chunks_mut(frames_each * mics);
+        let powers = self.powers[slots.start * mics..].chunks_mut(frames_each * mics);
+        let jobs = spectra.zip(powers).zip(frames.step_by(frames_each)).zip(&mut self.transforms);
+        workers.each(jobs, |(((spectra, powers), first_frame), transform)| {
+            for (index, (spectrum, power)) in spectra.iter_mut().zip(powers).enumerate() {
+                let last_step = first_frame + (index / mics) as u64 + 1;
+                let frame: [f32; FFT] = ring.frame(index % mics, last_step, &(0..u64::MAX));
+                let tolerance = FLAT * frame[0].abs();
+                if frame.iter().all(|sample| (sample - frame[0]).abs() <= tolerance) {
+                    spectrum.fill(Complex32::ZERO);
+                } else {
+                    transform.run(&frame, spectrum);
+                    spectrum[first_empty_bin..].fill(Complex32::ZERO);
+                }
+                *power = Health::power(spectrum);
+            }
+        });
+    }
+
+    /// Checks the microphones on the next `frame`, zeroes those that are dead, and returns them.
+    pub fn leave_out_dead(&mut self, frame: u64) -> MicSet {
+        let slot = self.slots(frame..frame + 1).start;
+        let powers = &self.powers[slot * self.mics..][..self.mics];
+        self.health.update(powers);
+        let (dead, mut sounding) = (self.health.dead(), 0);
+        for (mic, &power) in powers.iter().enumerate() {
+            if dead.contains(mic) {
+                self.bins[(slot * self.mics + mic) * BINS..][..BINS].fill(Complex32::ZERO);
+            } else if power > 0.0 {
+                sounding += 1;
+            }
+        }
+        // With no pair left the maps are zero whatever they are divided by.
+        self.sounding[slot] = if sounding < 2 { self.mics } else { sounding } as f32;
+        dead
+    }
+
+    pub fn of_hops(&self, hops: Range<u64>) -> (&[Complex32], &[f32]) {
+        let slots = self.slots(hops.start * FRAMES_PER_HOP as u64..hops.end * FRAMES_PER_HOP as u64);
+        (&self.bins[slots.start * self.mics * BINS..slots.end * self.mics * BINS], &self.sounding[slots])
+    }
+
+    fn slots(&self, frames: Range<u64>) -> Range<usize> {
+        let first = (frames.start % self.sounding.len() as u64) as usize;
+        first..first + (frames.end - frames.start) as usize
+    }
+}

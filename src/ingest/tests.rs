@@ -1,0 +1,78 @@
+//! The ingest against tones whose spectra are known.
+
+use std::f64::consts::TAU;
+
+use super::*;
+use crate::Mic;
+use crate::model::BINS;
+
+fn line(channels: &[usize]) -> Array {
+    Array::new(channels.iter().map(|&channel| Mic::new(channel, [0.02 * channel as f32, 0.0, 0.0]))).unwrap()
+}
+
+/// The last spectra of half a second of two channels.
+fn last_spectra(rate_hz: u32, signal: impl Fn(f64) -> f64, delay_s: f64) -> Vec<Complex32> {
+    let times = (0..rate_hz / 2).map(|n| f64::from(n) / f64::from(rate_hz));
+    let samples: Vec<f32> = times.flat_map(|t| [signal(t) as f32, signal(t - delay_s) as f32]).collect();
+    let capacity = Capacity { batch_hops: 11, ..Capacity::default() };
+    let (mut ingest, mut rest) = (Ingest::new(&line(&[0, 1]), rate_hz, 2, capacity).unwrap(), &samples[..]);
+    ingest.take(&mut rest).unwrap();
+    assert!(rest.is_empty() && ingest.hops() == 10 && ingest.now().input_len == u64::from(rate_hz / 2));
+    assert!((0.494..=0.498).contains(&(ingest.end_of_hop(9).input_len as f64 / f64::from(rate_hz))));
+    ingest.spectra(9..10).0[4 * BINS..].to_vec()
+}
+
+#[test]
+fn a_tone_keeps_its_level_and_delay_at_every_rate() {
+    for rate_hz in [8000, 11025, 16000, 31250, 32000, 44100, 48000, 192_000] {
+        let spectra = last_spectra(rate_hz, |t| (TAU * 2000.0 * t).sin(), 100e-6);
+        let (first, second) = (spectra[64], spectra[BINS + 64]);
+        assert!((first.norm() / 128.0 - 1.0).abs() < 0.01, "{rate_hz} Hz: {}", first.norm());
+        let delay_us = (first * second.conj()).arg() / (TAU * 2000.0) as f32 * 1e6;
+        assert!((delay_us - 100.0).abs() < 0.1, "{rate_hz} Hz: {delay_us} µs");
+    }
+}
+
+#[test]
+fn neither_threads_nor_a_reset_change_anything() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    // Channel 3 is dead.
+    let samples: Vec<f32> =
+        (0..11 * 30_000).map(|n| rng.f32() * if n % 11 == 3 { 1e-3 } else { 1.0 }).collect();
+    for rate_hz in [16000, 44100, 48000] {
+        let run = |threads| {
+            let capacity = Capacity { batch_hops: 10, threads, ..Capacity::default() };
+            let mut ingest =
+                Ingest::new(&line(&[6, 0, 1, 2, 3, 7, 5, 10, 9, 8]), rate_hz, 11, capacity).unwrap();
+            ingest.take(&mut &samples[..11 * 1111 * (threads - 1)]).unwrap();
+            ingest.reset();
+            ingest.take(&mut &samples[..]).unwrap();
+            let (spectra, sounding) = ingest.spectra(0..10);
+            (sounding.to_vec(), spectra.to_vec(), ingest.now())
+        };
+        let alone = run(1);
+        assert!(
+            alone.0[29] == 9.0 && [2, 3, 4].into_iter().all(|threads| run(threads) == alone),
+            "{rate_hz} Hz"
+        );
+    }
+}
+
+#[test]
+fn ultrasound_does_not_fold_into_the_band() {
+    for (rate_hz, tone_hz) in [(44100, 11000.0), (48000, 8500.0), (48000, 11000.0), (96000, 40000.0)] {
+        let spectra = last_spectra(rate_hz, |t| (TAU * tone_hz * t).sin(), 0.0);
+        let loudest = spectra.iter().map(|bin| bin.norm()).fold(0.0, f32::max);
+        assert!(20.0 * (loudest / 128.0).log10() < -80.0, "{tone_hz} Hz at {rate_hz} Hz");
+    }
+}
+
+#[test]
+fn a_constant_offset_is_silence() {
+    for rate_hz in [8000, 16000, 44100, 48000] {
+        assert!(
+            last_spectra(rate_hz, |_| 0.3, 0.0).iter().all(|&bin| bin == Complex32::ZERO),
+            "{rate_hz} Hz"
+        );
+    }
+}

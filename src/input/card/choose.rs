@@ -1,0 +1,162 @@
+//! Finds the card for an array, and the settings to open it with.
+
+use cpal::{BufferSize, SampleFormat, StreamConfig};
+
+use super::cards::{Alias, Card, Kind, card_id, inputs, plugin};
+use super::probe::{self, OpenError};
+use crate::array::Array;
+use crate::dsp::RATE_HZ;
+use crate::error::{Error, Result, refuse};
+use crate::text::count;
+
+/// Half a hop. The card's ring is two periods, so a shorter one leaves too little slack for a
+/// thread without real-time priority.
+const PERIOD_S: f32 = 0.024;
+
+/// A card, and how to open it.
+#[derive(Clone)]
+pub(super) struct Choice {
+    pub card: Card,
+    pub alias: Alias,
+    pub config: StreamConfig,
+    pub sample_format: SampleFormat,
+}
+
+/// `wanted` is an id or part of a name.
+pub(super) fn choose(array: &Array, wanted: Option<&str>) -> Result<Choice> {
+    let cards = inputs()?;
+    if cards.is_empty() {
+        refuse!(
+            "there is no sound input; plug the array in. If it is, check that you are in the group `audio`"
+        );
+    }
+    let Some(wanted) = wanted else { return choose_by_array(array, &cards) };
+    let wanted = wanted.strip_prefix("alsa:").unwrap_or(wanted);
+    if let Some(card) = cards.iter().find(|card| card.id == card_id(wanted)) {
+        return settle(array, card, card.alias(plugin(wanted)));
+    }
+    match cards.iter().filter(|card| is_called(card, wanted)).collect::<Vec<_>>()[..] {
+        [card] => settle(array, card, None),
+        [] => refuse!(
+            "no input is called \"{wanted}\"; plug it in, or give --device one of these:{}",
+            listing(&cards)
+        ),
+        ref several => refuse!(
+            "\"{wanted}\" fits several inputs; give --device one of these:{}",
+            listing(several.iter().copied())
+        ),
+    }
+}
+
+fn choose_by_array(array: &Array, cards: &[Card]) -> Result<Choice> {
+    let direct = || cards.iter().filter(|card| card.kind == Kind::Direct);
+    let hinted: Vec<&Card> =
+        direct().filter(|card| array.device.as_ref().is_some_and(|hint| is_called(card, hint))).collect();
+    if let [card] = hinted[..] {
+        return settle(array, card, None);
+    }
+    let candidates = if hinted.is_empty() { direct().collect() } else { hinted };
+    let mut outcomes: Vec<Result<Choice>> = candidates.iter().map(|card| settle(array, card, None)).collect();
+    let fitting: Vec<Choice> = outcomes.iter().flatten().cloned().collect();
+    let name = array.name();
+    match &fitting[..] {
+        [choice] => Ok(choice.clone()),
+        [] if outcomes.len() == 1 => outcomes.remove(0),
+        [] => refuse!(
+            "no input fits the array \"{name}\"; plug it in, or give --device one of these:{}",
+            listing(cards)
+        ),
+        several => refuse!(
+            "several inputs fit the array \"{name}\"; give --device one of these:{}",
+            listing(several.iter().map(|choice| &choice.card))
+        ),
+    }
+}
+
+fn is_called(card: &Card, part: &str) -> bool {
+    [&card.id, &card.name].iter().any(|name| name.to_lowercase().contains(&part.to_lowercase()))
+}
+
+fn listing<'a>(cards: impl IntoIterator<Item = &'a Card>) -> String {
+    let (unrouted, others): (Vec<&Card>, Vec<&Card>) =
+        cards.into_iter().partition(|card| card.kind == Kind::Unrouted);
+    let mut lines: String =
+        others.iter().map(|card| format!("\n  {}  {} ({})", card.id, card.name, card.summary())).collect();
+    if let Some(first) = unrouted.first() {
+        lines += &format!("\n  {} and the like: {}", first.id, count(unrouted.len(), "ADMAIF input"));
+    }
+    lines
+}
+
+/// Works out the settings. `named` is the alias that the user asked for, if any.
+fn settle(array: &Array, card: &Card, named: Option<&Alias>) -> Result<Choice> {
+    let id = &card.id;
+    let trouble = |trouble: OpenError| trouble.error(id);
+    let source = card.source(named);
+    let abilities = probe::abilities(&source.id, array.sample_rate_hz).map_err(trouble)?;
+
+    let fitting = abilities.channels.iter().copied().filter(|&channels| array.channel_map(channels).is_ok());
+    let Some(channels) = fitting.min_by_key(|&channels| (Some(channels) != array.channels, channels)) else {
+        return Err(wrong_channels(array, card, &abilities.channels));
+    };
+    // Without a wish: the slowest rate that loses nothing, or else the fastest.
+    let mut rates_hz = abilities.rates_hz;
+    rates_hz.sort_by_key(|&rate_hz| {
+        (Some(rate_hz) != array.sample_rate_hz, rate_hz < RATE_HZ, rate_hz.abs_diff(RATE_HZ))
+    });
+    for rate_hz in rates_hz {
+        let period_len = (PERIOD_S * rate_hz as f32).round() as u32;
+        let Some(offer) = probe::offer(&source.id, rate_hz, channels, period_len).map_err(trouble)? else {
+            continue;
+        };
+        let (alias, sample_format) = match (offer.format, card.alias("plughw")) {
+            (Some(format), _) => (source, format),
+            // At the hardware's own rate and channels, `plug` only widens the samples.
+            (None, Some(plug)) => (plug, SampleFormat::I32),
+            (None, None) => refuse!(
+                "{id} has only packed or unusual samples; in ~/.asoundrc, add \
+                 `pcm.array {{ type plug slave.pcm \"{id}\" hint.show on }}`, and use --device array"
+            ),
+        };
+        let buffer_size = BufferSize::Fixed(offer.period_len);
+        let config = StreamConfig { channels: channels as u16, sample_rate: rate_hz, buffer_size };
+        return Ok(Choice { card: card.clone(), alias: alias.clone(), config, sample_format });
+    }
+    refuse!("{id} has no rate from 8 to 192 kHz with {channels} channels; see `pinna devices`")
+}
+
+fn wrong_channels(array: &Array, card: &Card, offered: &[usize]) -> Error {
+    let (most, name) = (offered.last().copied().unwrap_or(0), array.name());
+    let needed = array.channels.unwrap_or_else(|| array.needed_channels());
+    let cure = if most < needed {
+        "Most USB arrays come with firmware that gives only processed audio: flash the one with raw channels"
+    } else {
+        "Name the array that it is, or correct `channels` in the array file"
+    };
+    Error::Input(format!(
+        "{} ({}) has {}, and the array \"{name}\" needs {needed}. {cure}",
+        card.id,
+        card.name,
+        count(most, "channel")
+    ))
+}
+
+impl Card {
+    /// Its channels and rates, or why it does not open.
+    pub fn summary(&self) -> String {
+        let listed = |values: Vec<String>| match &values[..] {
+            [first, _, _, .., last] => format!("{first} to {last}"),
+            _ => values.join(", "),
+        };
+        match self.abilities() {
+            Err(trouble) => trouble.in_brief().into(),
+            Ok(abilities) => format!(
+                "channels: {}; kHz: {}",
+                listed(abilities.channels.iter().map(usize::to_string).collect()),
+                listed(
+                    abilities.rates_hz.iter().map(|&rate_hz| (rate_hz as f32 / 1e3).to_string()).collect()
+                )
+            ),
+        }
+    }
+}

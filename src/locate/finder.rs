@@ -1,0 +1,40 @@
+//! Reads the peaks and the direction map off an engine's output. It lives on the host, and so
+//! outlasts a change of engine.
+
+use super::direction_map::{DirectionMap, DirectionMapper};
+use super::options::Estimator;
+use super::peaks::{self, Peaks, Srp};
+use crate::array::{Axes, Shape};
+use crate::engine::HopOutput;
+use crate::model::Model;
+
+pub(crate) struct PeakFinder {
+    shape: Shape,
+    srp: Srp,
+    mapper: DirectionMapper,
+}
+
+impl PeakFinder {
+    pub fn new(axes: Axes, model: &Model) -> Self {
+        let rings_deg = model.0.rings_deg(axes.shape);
+        Self { shape: axes.shape, srp: Srp::new(rings_deg), mapper: DirectionMapper::new(axes, rings_deg) }
+    }
+
+    /// Takes the next hop's output.
+    pub fn peaks(&mut self, output: HopOutput, estimator: Estimator) -> Peaks {
+        self.srp.update(output);
+        match estimator {
+            Estimator::Cnn => peaks::from_network(output, self.shape),
+            Estimator::Srp => self.srp.peaks(output, self.shape),
+        }
+    }
+
+    /// The map of the hop that `peaks` has just taken.
+    pub fn map(&self, output: HopOutput) -> DirectionMap {
+        self.mapper.map(output, &self.srp)
+    }
+
+    pub fn reset(&mut self) {
+        self.srp.reset();
+    }
+}

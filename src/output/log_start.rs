@@ -1,0 +1,82 @@
+//! The log's `start` line: all that is needed to make sense of the lines that follow.
+
+use serde::Serialize;
+
+use crate::array::Shape;
+use crate::engine::Backend;
+use crate::event::Event;
+use crate::locate::{Estimator, Sector};
+use crate::session::Session;
+
+const LOG_FORMAT: u32 = 1;
+
+#[derive(Clone, Serialize)]
+#[serde(tag = "event", rename = "start")]
+pub(super) struct Start {
+    format: u32,
+    version: &'static str,
+    input: String,
+    sample_rate_hz: u32,
+    channels: usize,
+    array: ArrayFields,
+    backend: Backend,
+    processor: String,
+    estimator: Estimator,
+    model: String,
+    threshold: f32,
+    only_speech: bool,
+    ignore: Vec<Sector>,
+}
+
+#[derive(Clone, Serialize)]
+struct ArrayFields {
+    name: String,
+    shape: Shape,
+    rotation_deg: f32,
+    speed_of_sound_m_s: f32,
+    mics: Vec<MicFields>,
+}
+
+#[derive(Clone, Serialize)]
+struct MicFields {
+    channel: usize,
+    position_m: [f32; 3],
+}
+
+impl Start {
+    pub fn of(session: &Session) -> Self {
+        let (feed, pipeline) = (session.feed(), session.pipeline());
+        let (array, options) = (pipeline.array(), &pipeline.options().locate);
+        let mics =
+            array.mics().iter().map(|mic| MicFields { channel: mic.channel, position_m: mic.position_m });
+        Self {
+            format: LOG_FORMAT,
+            version: env!("CARGO_PKG_VERSION"),
+            input: feed.name.clone(),
+            sample_rate_hz: feed.format.rate_hz,
+            channels: feed.format.channels,
+            array: ArrayFields {
+                name: array.name().to_owned(),
+                shape: array.axes().shape,
+                rotation_deg: array.rotation_deg(),
+                speed_of_sound_m_s: array.speed_of_sound_m_s(),
+                mics: mics.collect(),
+            },
+            backend: pipeline.backend(),
+            processor: pipeline.device().to_owned(),
+            estimator: options.estimator,
+            model: options.model.name().to_owned(),
+            threshold: options.threshold,
+            only_speech: options.only_speech,
+            ignore: options.ignore.clone(),
+        }
+    }
+
+    /// Takes over the settings that `event` changes, and says whether it changes any.
+    pub fn follow(&mut self, event: &Event) -> bool {
+        let &Event::Settings { estimator, threshold, only_speech, ref ignore } = event else { return false };
+        (self.estimator, self.threshold, self.only_speech, self.ignore) =
+            (estimator, threshold, only_speech, ignore.clone());
+        true
+    }
+}

@@ -1,0 +1,139 @@
+//! What an output is, and the set of them that a run hands its hops to.
+
+use std::any::Any;
+
+use super::spool::Spool;
+use crate::error::Result;
+use crate::event::Event;
+use crate::pipeline::Hop;
+
+/// An output. With live input it never waits: whatever could is done by another thread.
+pub(crate) trait Sink: Any {
+    /// Takes the next hop. It reads the hop's events from `outbox`, where it may add its own.
+    /// A hop without an estimate ends a block, and is the time to send what has been gathered.
+    fn take(&mut self, hop: &Hop, outbox: &mut Outbox) -> Result<()>;
+
+    /// Ends the output at `hop`, which it has taken.
+    fn finish(self: Box<Self>, _hop: &Hop, _outbox: &mut Outbox) -> Result<()> {
+        Ok(())
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::Write
+    }
+}
+
+/// Sinks take each hop in this order, so that later ones see the events of earlier ones.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stage {
+    Write,
+    Log,
+    /// These only show things to a person, and outlast the end of the input.
+    Show,
+}
+
+/// What the sinks leave for each other and for the run.
+#[derive(Default)]
+pub(crate) struct Outbox {
+    pub events: Vec<Event>,
+    /// Whether the reader of any pipe has gone.
+    pub(super) has_lost_a_reader: bool,
+    /// Files that take no more data, and whose last bytes may still be waiting for the disk.
+    closing: Vec<Spool>,
+}
+
+impl Outbox {
+    /// Sends what `spool` has gathered on its way, and tells what has become of earlier data.
+    pub(super) fn flush(&mut self, spool: &mut Spool) -> Result<()> {
+        let flushed = spool.flush(&mut self.events);
+        self.has_lost_a_reader |= spool.has_lost_its_reader();
+        flushed
+    }
+
+    /// Ends a file without waiting for it.
+    pub(super) fn close(&mut self, spool: Spool) {
+        self.closing.push(spool);
+    }
+
+    /// Moves the closing files on, and lets go of those that are done.
+    fn tend_closing(&mut self) -> Result<()> {
+        self.closing.iter_mut().try_for_each(|spool| spool.flush(&mut self.events))?;
+        let done = self.closing.extract_if(.., |spool| spool.is_drained());
+        done.map(|spool| spool.finish(&mut self.events)).fold(Ok(()), Result::and)
+    }
+
+    /// Waits for all closing files, even after one has failed.
+    fn await_closing(&mut self) -> Result<()> {
+        self.closing.drain(..).map(|spool| spool.finish(&mut self.events)).fold(Ok(()), Result::and)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Sinks {
+    /// In the order of their stages.
+    sinks: Vec<Box<dyn Sink>>,
+    outbox: Outbox,
+}
+
+impl Sinks {
+    pub fn add(&mut self, sink: impl Sink) {
+        let place = self.sinks.partition_point(|other| other.stage() <= sink.stage());
+        self.sinks.insert(place, Box::new(sink));
+    }
+
+    /// Adds the sink that `make` makes of a flag's value, if the flag was given.
+    pub fn add_if<T, S: Sink>(&mut self, flag: &Option<T>, make: impl FnOnce(&T) -> Result<S>) -> Result<()> {
+        flag.as_ref().map_or(Ok(()), |value| make(value).map(|sink| self.add(sink)))
+    }
+
+    pub fn get<S: Sink>(&self) -> Option<&S> {
+        self.sinks.iter().find_map(|sink| (sink.as_ref() as &dyn Any).downcast_ref())
+    }
+
+    /// Takes out the sink of this type, if there is one, and does not finish it.
+    pub fn remove<S: Sink>(&mut self) -> Option<Box<dyn Sink>> {
+        let place = self.sinks.iter().position(|sink| (sink.as_ref() as &dyn Any).is::<S>())?;
+        Some(self.sinks.remove(place))
+    }
+
+    /// Ends the sink of this type at `hop`, if there is one, without waiting for its file.
+    pub fn end<S: Sink>(&mut self, hop: &Hop) -> Result<()> {
+        self.remove::<S>().map_or(Ok(()), |sink| sink.finish(hop, &mut self.outbox))
+    }
+
+    /// Adds an event to the next hop.
+    pub fn note(&mut self, event: Event) {
+        self.outbox.events.push(event);
+    }
+
+    pub fn has_lost_a_reader(&self) -> bool {
+        self.outbox.has_lost_a_reader
+    }
+
+    /// Hands `hop` to every sink, even after one has failed.
+    pub fn take(&mut self, hop: &Hop) -> Result<()> {
+        self.outbox.events.extend_from_slice(hop.events());
+        let closed = if hop.has_estimate() { Ok(()) } else { self.outbox.tend_closing() };
+        let taken =
+            self.sinks.iter_mut().map(|sink| sink.take(hop, &mut self.outbox)).fold(closed, Result::and);
+        self.outbox.events.clear();
+        taken
+    }
+
+    /// Hands over the last hop, ends every file, and waits until they are written.
+    pub fn finish(&mut self, hop: &Hop) -> Result<()> {
+        self.outbox.events.extend_from_slice(hop.events());
+        let mut outcome = Ok(());
+        for stage in [Stage::Write, Stage::Log] {
+            for mut sink in self.sinks.extract_if(.., |sink| sink.stage() == stage) {
+                outcome =
+                    outcome.and(sink.take(hop, &mut self.outbox)).and(sink.finish(hop, &mut self.outbox));
+            }
+            outcome = outcome.and(self.outbox.await_closing());
+        }
+        let shown =
+            self.sinks.iter_mut().map(|sink| sink.take(hop, &mut self.outbox)).fold(outcome, Result::and);
+        self.outbox.events.clear();
+        shown
+    }
+}

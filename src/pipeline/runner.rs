@@ -1,0 +1,127 @@
+//! Keeps an engine busy with one batch while the hops of the batch before are handed out.
+
+use std::ops::Range;
+
+use crate::array::Array;
+use crate::engine::cpu::CpuEngine;
+use crate::engine::cuda::CudaEngine;
+use crate::engine::{Batch, BatchOutput, Engine, HopOutput, Placed, Plan};
+use crate::error::Result;
+use crate::event::Event;
+use crate::ingest::Ingest;
+use crate::locate::Options;
+use crate::model::{ANSWERS, AZIMUTHS, DIRECTIONS};
+
+/// After a GPU fault the device's memory cannot be read, so the CPU rebuilds the network's state
+/// from this many hops: 2.3 s, a little more than its longest memory takes to fade.
+const WARM_UP_HOPS: usize = 48;
+
+pub(super) struct Runner {
+    pub plan: Plan,
+    pub engine: Placed<dyn Engine>,
+    /// The hops that the engine is working on, and whether it took them.
+    submitted: Range<u64>,
+    accepted: Result<()>,
+    /// The hops of the last batch that was collected, and those of them that are still to be handed out.
+    collected: Range<u64>,
+    ready: Range<u64>,
+    /// A copy of that batch's output, since the engine is overwriting its own.
+    network: Vec<f32>,
+    srp: Vec<f32>,
+}
+
+impl Runner {
+    pub fn new(array: &Array, options: &Options) -> Result<Self> {
+        let plan = Plan::new(array, &options.model)?;
+        let engine = Placed::<dyn Engine>::new(
+            options.backend,
+            |gpu| Ok(Box::new(CudaEngine::new(gpu, &plan, options.batch_hops)?)),
+            // A batch gains the CPU nothing.
+            || Box::new(CpuEngine::new(&plan, 1)),
+        )?;
+        let hops = engine.stage.max_hops();
+        Ok(Self {
+            network: Vec::with_capacity(hops * AZIMUTHS * ANSWERS),
+            srp: Vec::with_capacity(hops * DIRECTIONS),
+            submitted: 0..0,
+            accepted: Ok(()),
+            collected: 0..0,
+            ready: 0..0,
+            plan,
+            engine,
+        })
+    }
+
+    /// The hops before the newest batch whose spectra it may ask for.
+    pub fn past_hops(&self) -> usize {
+        if self.engine.can_fall_back() { WARM_UP_HOPS + self.engine.stage.max_hops() } else { 0 }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        !self.submitted.is_empty()
+    }
+
+    /// The next hop whose output is ready.
+    pub fn next_ready(&mut self) -> Option<u64> {
+        self.ready.next()
+    }
+
+    /// The first hop of the batch that was collected last, or that failed.
+    pub fn first_collected(&self) -> u64 {
+        self.collected.start
+    }
+
+    /// The output for a hop that `next_ready` has just given.
+    pub fn output(&self, hop: u64) -> HopOutput<'_> {
+        BatchOutput { network: &self.network, srp: &self.srp }.hop((hop - self.collected.start) as usize)
+    }
+
+    /// Collects the batch that the engine has, and submits the hops that `ingest` has completed since.
+    pub fn exchange(&mut self, ingest: &Ingest, events: &mut Vec<Event>) -> Result<()> {
+        let next = self.submitted.end..ingest.hops();
+        self.collected = std::mem::replace(&mut self.submitted, next.clone());
+        let outcome = self.collect().or_else(|fault| {
+            events
+                .push(Event::GpuFault { message: fault.to_string(), survived: self.engine.can_fall_back() });
+            let hops = self.engine.stage.max_hops();
+            self.engine.fall_back(fault, || Box::new(CpuEngine::new(&self.plan, hops)))?;
+            self.repeat_on_the_cpu(ingest)
+        });
+        // A failure shows when the batch is collected, so that it is told at its own hop.
+        self.accepted = self.submit(ingest, next);
+        outcome
+    }
+
+    pub fn reset(&mut self) {
+        (self.submitted, self.collected, self.ready) = (0..0, 0..0, 0..0);
+        self.accepted = self.engine.stage.reset();
+    }
+
+    fn submit(&mut self, ingest: &Ingest, hops: Range<u64>) -> Result<()> {
+        if hops.is_empty() {
+            return Ok(());
+        }
+        let (spectra, sounding) = ingest.spectra(hops);
+        self.engine.stage.submit(Batch { spectra, sounding })
+    }
+
+    fn collect(&mut self) -> Result<()> {
+        std::mem::replace(&mut self.accepted, Ok(()))?;
+        if !self.collected.is_empty() {
+            let output = self.engine.stage.collect()?;
+            output.network.clone_into(&mut self.network);
+            output.srp.clone_into(&mut self.srp);
+            self.ready = self.collected.clone();
+        }
+        Ok(())
+    }
+
+    fn repeat_on_the_cpu(&mut self, ingest: &Ingest) -> Result<()> {
+        for hop in self.collected.start.saturating_sub(WARM_UP_HOPS as u64)..self.collected.start {
+            self.submit(ingest, hop..hop + 1)?;
+            self.engine.stage.collect()?;
+        }
+        self.submit(ingest, self.collected.clone())?;
+        self.collect()
+    }
+}

@@ -1,0 +1,284 @@
+//! A recording or a sound card, run through a pipeline.
+
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::RecvTimeoutError;
+use jiff::{SignedDuration, Timestamp};
+
+use crate::array::Array;
+use crate::engine::Backend;
+use crate::error::Result;
+use crate::event::Event;
+use crate::input::{Block, Feed, GapCause, Input, Message};
+use crate::model::HOP_S;
+use crate::pipeline::{Hop, Pipeline, PipelineOptions};
+use crate::track::rounded;
+
+/// Up to this much of a gap becomes silence, so that a recording keeps the log's time and the
+/// network's memory fades as it would have. The clock jumps over the rest.
+const LONGEST_FILL_S: f64 = 5.0;
+/// How long one call waits for input.
+const PATIENCE: Duration = Duration::from_millis(100);
+/// A block of many batches keeps a GPU busy. This many samples are 33 s of 8 channels at 16 kHz.
+const GPU_BLOCK_SAMPLES: usize = 4 << 20;
+/// On the CPU a long block would only take memory.
+const CPU_BLOCK_HOPS: usize = 8;
+
+/// Reads an [`Input`] and gives its hops, which are those of the `pinna` program.
+///
+/// A sound card that fails is opened again, and audio that was lost is told as an [`Event`]. Up to
+/// 2 s of live audio wait for a caller that is slow to take its hops.
+///
+/// ```no_run
+/// use pinna::{Array, Input, PipelineOptions, Session};
+///
+/// let array = Array::preset("respeaker-usb-v2")?;
+/// let mut session = Session::new(Input::card(&array, None)?, &array, &PipelineOptions::default())?;
+/// while let Some(hop) = session.next_hop()? {
+///     println!("{:.3} s: {:?} {:?}", hop.time_s(), hop.sources(), hop.events());
+/// }
+/// # Ok::<(), pinna::Error>(())
+/// ```
+pub struct Session {
+    feed: Feed,
+    pipeline: Pipeline,
+    /// The block in hand: as it came, decoded, and how many of those samples the pipeline has taken.
+    bytes: Vec<u8>,
+    samples: Vec<f32>,
+    taken: usize,
+    is_block_handed_out: bool,
+    /// A block that waits until the gap before it has been bridged.
+    bridge: Option<Bridge>,
+    /// The samples per channel since the start, the lost ones too, and where to stop.
+    position: u64,
+    end: u64,
+    /// The newest block from the input: when it arrived, and the time in the input at which it ends.
+    arrived: Instant,
+    arrived_s: f64,
+    is_device_lost: bool,
+    has_ended: bool,
+}
+
+/// The way over a gap, which takes several calls of `receive`.
+struct Bridge {
+    /// The samples per channel that are still to be given as silence, and then to be skipped.
+    to_fill: u64,
+    to_skip: u64,
+    /// The event that tells of the gap, until it has been told.
+    event: Option<Event>,
+    block: Block,
+}
+
+impl Session {
+    /// Makes a pipeline for `input`, and then starts that.
+    pub fn new(input: Input, array: &Array, options: &PipelineOptions) -> Result<Self> {
+        let format = input.format();
+        let pipeline = Pipeline::new(array, format.rate_hz, format.channels, options)?;
+        let (hop_len, batch_hops) = (format.len(HOP_S.into()) as usize, options.locate.batch_hops);
+        let block_hops = match pipeline.backend() {
+            // A pipe gives little at a time anyway.
+            Backend::Cuda if batch_hops > 1 && input.has_length() => {
+                (GPU_BLOCK_SAMPLES / format.channels / hop_len).next_multiple_of(batch_hops)
+            }
+            Backend::Cuda => batch_hops,
+            _ => batch_hops.min(CPU_BLOCK_HOPS),
+        };
+        // Capture starts only now, since loading the kernels can take longer than the queue lasts.
+        let feed = input.start(block_hops * hop_len)?;
+        Ok(Self {
+            bytes: Vec::with_capacity(feed.block_len * format.stride()),
+            samples: Vec::with_capacity(feed.block_len * format.channels),
+            taken: 0,
+            is_block_handed_out: false,
+            bridge: None,
+            position: 0,
+            end: u64::MAX,
+            arrived: Instant::now(),
+            arrived_s: 0.0,
+            is_device_lost: false,
+            has_ended: false,
+            pipeline,
+            feed,
+        })
+    }
+
+    /// Waits for the next hop. After the last one, which ends all audio and sources, it gives `None`.
+    ///
+    /// While a sound card is away there is a hop without an estimate every 0.1 s, so that the caller
+    /// hears of that and stays in control.
+    pub fn next_hop(&mut self) -> Result<Option<Hop<'_>>> {
+        if self.has_ended {
+            return Ok(None);
+        }
+        while !self.advance()? {
+            if !self.receive()? {
+                return Ok(Some(self.finish()));
+            }
+            if self.is_device_lost && self.bridge.is_none() {
+                return Ok(Some(self.flush()));
+            }
+        }
+        Ok(Some(self.hop()))
+    }
+
+    /// The pipeline, to ask where it runs.
+    pub fn pipeline(&self) -> &Pipeline {
+        &self.pipeline
+    }
+
+    /// The pipeline, to steer it and to change its options between two hops.
+    pub fn pipeline_mut(&mut self) -> &mut Pipeline {
+        &mut self.pipeline
+    }
+}
+
+/// The steps of `next_hop`, which the program takes itself, since it also wants each block's end.
+impl Session {
+    /// Takes the next block or event from the input, if it comes soon. Returns false at the end.
+    pub(crate) fn receive(&mut self) -> Result<bool> {
+        self.drop_block();
+        if let Some(bridge) = self.bridge.take() {
+            self.cross(bridge);
+            return Ok(true);
+        }
+        // A card that is gone sends nothing, but a duration still runs out.
+        let waited =
+            if self.is_device_lost { self.feed.format.len(self.arrived.elapsed().as_secs_f64()) } else { 0 };
+        if self.position + waited >= self.end {
+            return Ok(false);
+        }
+        match self.feed.next(PATIENCE) {
+            Ok(Message::Audio(block)) => self.accept(block),
+            Ok(Message::Event(event)) => {
+                self.is_device_lost |= matches!(event, Event::DeviceLost { .. });
+                self.pipeline.note(event);
+            }
+            Ok(Message::Failed(error)) => return Err(error),
+            Err(RecvTimeoutError::Disconnected) => return Ok(false),
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        Ok(true)
+    }
+
+    /// Works until the block's next hop is ready, and says whether there is one.
+    pub(crate) fn advance(&mut self) -> Result<bool> {
+        let mut rest = &self.samples[self.taken..];
+        let advanced = self.pipeline.advance(&mut rest);
+        self.taken = self.samples.len() - rest.len();
+        advanced
+    }
+
+    /// The hop that `advance` has made ready.
+    pub(crate) fn hop(&self) -> Hop<'_> {
+        let mut hop = self.pipeline.hop();
+        hop.utc = self.utc_at(hop.time_s());
+        hop
+    }
+
+    /// What has happened since the last hop. The first such hop after a block carries the block itself.
+    pub(crate) fn flush(&mut self) -> Hop<'_> {
+        self.pipeline.flush();
+        let is_new = !std::mem::replace(&mut self.is_block_handed_out, true);
+        let mut hop = self.hop();
+        hop.input = if is_new { &self.bytes } else { &[] };
+        hop
+    }
+
+    /// The hop that ends the run.
+    pub(crate) fn finish(&mut self) -> Hop<'_> {
+        self.has_ended = true;
+        self.pipeline.finish();
+        self.hop()
+    }
+
+    /// Goes on with `input`, which is the same recording from `position` on. The pipeline is reset.
+    pub(crate) fn seek(&mut self, input: Input, position: u64) -> Result<()> {
+        self.feed = input.start(self.feed.block_len)?;
+        self.pipeline.reset();
+        self.pipeline.skip(position);
+        self.drop_block();
+        (self.position, self.has_ended) = (position, false);
+        Ok(())
+    }
+
+    pub(crate) fn stop_after(&mut self, duration_s: f64) {
+        self.end = self.feed.format.len(duration_s);
+    }
+
+    pub(crate) fn feed(&self) -> &Feed {
+        &self.feed
+    }
+
+    /// The block in hand, interleaved.
+    pub(crate) fn samples(&self) -> &[f32] {
+        &self.samples
+    }
+
+    pub(crate) fn is_device_lost(&self) -> bool {
+        self.is_device_lost
+    }
+
+    fn accept(&mut self, mut block: Block) {
+        if let Some(gap) = block.gap.take() {
+            let len = gap.len.min(self.end - self.position);
+            let to_fill = len.min(self.feed.format.len(LONGEST_FILL_S));
+            let lost_s = rounded(self.feed.format.seconds(gap.len), 3);
+            let event = Some(match gap.cause {
+                GapCause::QueueFull => Event::QueueFull { lost_s },
+                GapCause::Overrun => Event::Overrun { lost_s },
+                GapCause::Reopened => Event::DeviceBack { lost_s },
+            });
+            return self.cross(Bridge { to_fill, to_skip: len - to_fill, event, block });
+        }
+        // The feed gets a buffer back at once, so the queue is never the shorter for the block in hand.
+        std::mem::swap(&mut self.bytes, &mut block.bytes);
+        self.decode();
+        (self.arrived, self.arrived_s) =
+            (block.arrived.unwrap_or_else(Instant::now), self.feed.format.seconds(self.position));
+        self.feed.recycle(block.bytes);
+    }
+
+    /// Takes the next step over a gap: a block of silence, then the event, and then the block after it.
+    fn cross(&mut self, mut bridge: Bridge) {
+        let format = self.feed.format;
+        self.pipeline.set_in_gap(bridge.to_fill > 0);
+        if bridge.to_fill > 0 {
+            let len = bridge.to_fill.min(self.feed.block_len as u64);
+            bridge.to_fill -= len;
+            self.bytes.resize(len as usize * format.stride(), format.encoding.silence());
+            self.decode();
+        } else if let Some(event) = bridge.event.take() {
+            if bridge.to_skip > 0 {
+                self.position += bridge.to_skip;
+                self.pipeline.skip(bridge.to_skip);
+            }
+            self.pipeline.note(event);
+            self.is_device_lost = false;
+        } else {
+            return self.accept(bridge.block);
+        }
+        self.bridge = Some(bridge);
+    }
+
+    /// Makes `bytes` the block in hand, as far as the duration allows.
+    fn decode(&mut self) {
+        let format = self.feed.format;
+        let len = ((self.bytes.len() / format.stride()) as u64).min(self.end - self.position);
+        self.bytes.truncate(len as usize * format.stride());
+        format.encoding.decode(&self.bytes, &mut self.samples);
+        (self.position, self.taken) = (self.position + len, 0);
+    }
+
+    fn drop_block(&mut self) {
+        self.bytes.clear();
+        self.samples.clear();
+        (self.taken, self.is_block_handed_out) = (0, false);
+    }
+
+    /// When the sample at `time_s` arrived, or would have, if the input is live.
+    fn utc_at(&self, time_s: f64) -> Option<Timestamp> {
+        let age_s =
+            self.feed.is_live().then(|| self.arrived.elapsed().as_secs_f64() + self.arrived_s - time_s)?;
+        Timestamp::now().checked_sub(SignedDuration::try_from_secs_f64(age_s).ok()?).ok()
+    }
+}

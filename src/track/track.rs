@@ -1,0 +1,137 @@
+//! One source as the tracker knows it: where it is going, and whether it sounds and speaks.
+//!
+//! The constants were chosen on the validation scenes of the model's recipe.
+
+use glam::Vec3;
+
+use super::evidence::Evidence;
+use super::motion::Motion;
+use crate::locate::Peak;
+use crate::model::HOP_S;
+
+/// The network holds a source for 0.3 s, and with this it is gone within a second of silence.
+const LONGEST_HOLD_S: f32 = 0.5;
+/// Hold that a peak of score 1 earns, so that a blip is not reported for long.
+const HOLD_PER_PEAK_S: f32 = 0.02;
+/// A peak below this part of a source's best is only the network's memory of it, and earns no hold.
+const FADED: f32 = 0.6;
+/// A source goes on down to this part of the threshold.
+const SUSTAIN: f32 = 0.7;
+/// How far from a source a peak can be and still be its own, if it stands still.
+const REACH_DEG: f32 = 20.0;
+/// For a moving source that distance grows by how far it travels in this time, and in half the
+/// time since its last peak.
+const REACH_AHEAD_S: f32 = 0.9;
+/// A source that is silent for longer than this stops moving, and must begin anew.
+const COAST_S: f32 = 1.5;
+/// The error of a peak of score 1, and of one that two sources share.
+const PEAK_NOISE_DEG: f32 = 2.0;
+const SHARED_NOISE_DEG: f32 = 60.0;
+/// The forgetting factor of the mean speech probability, for each peak.
+const SPEECH_FORGETTING: f32 = 0.9;
+/// The probabilities above which a source becomes a talker, and stays one.
+const A_TALKER: f32 = 0.7;
+const STILL_A_TALKER: f32 = 0.4;
+/// Two sources that meet at less than this are taken for one.
+const PASSING_DEG_S: f32 = 17.0;
+
+#[derive(Clone, Copy)]
+pub(super) struct Track {
+    /// It gets an id when it is first reported.
+    pub id: Option<u64>,
+    pub motion: Motion,
+    pub evidence: Evidence,
+    /// The mean of its recent peaks' speech probabilities, and their weight.
+    pub speech: f32,
+    speech_weight: f32,
+    pub is_talker: bool,
+    pub is_sounding: bool,
+    /// The time since its last peak.
+    pub silent_s: f32,
+    /// How much longer it may count as sounding if no peak comes.
+    hold_s: f32,
+}
+
+impl Track {
+    pub fn new(peak: &Peak) -> Self {
+        let mut track = Self {
+            id: None,
+            motion: Motion::new(peak.toward),
+            evidence: Evidence::default(),
+            speech: 0.0,
+            speech_weight: 0.0,
+            is_talker: false,
+            is_sounding: false,
+            silent_s: 0.0,
+            hold_s: 0.0,
+        };
+        track.update(peak, false);
+        track
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.hold_s > 0.0
+    }
+
+    pub fn is_cold(&self) -> bool {
+        self.silent_s > COAST_S
+    }
+
+    /// Moves on by one hop.
+    pub fn predict(&mut self) {
+        self.silent_s += HOP_S;
+        self.hold_s = (self.hold_s - HOP_S).max(0.0);
+        self.evidence.fade();
+        if !self.is_cold() {
+            self.motion.predict();
+        }
+    }
+
+    /// Moves on over a time in which nothing could be heard.
+    pub fn pass_time(&mut self, seconds: f32) {
+        (self.silent_s, self.hold_s, self.is_sounding) = (self.silent_s + seconds, 0.0, false);
+    }
+
+    /// How far `toward` is from it, as a part of the furthest that a peak of its own could be.
+    pub fn distance(&self, toward: Vec3) -> f32 {
+        let strayed = self.motion.velocity.length() * (REACH_AHEAD_S + self.silent_s.min(COAST_S) / 2.0);
+        self.angle_to(toward) / (REACH_DEG.to_radians() + strayed)
+    }
+
+    /// Elevation is heard less sharply than azimuth, so it counts for less.
+    fn angle_to(&self, toward: Vec3) -> f32 {
+        let own = self.motion.toward;
+        let rise = own.z.clamp(-1.0, 1.0).asin() - toward.z.clamp(-1.0, 1.0).asin();
+        (own.angle_between(toward).powi(2) - 0.8 * rise * rise).max(0.0).sqrt()
+    }
+
+    /// A `shared` peak is that of two sources together, and says little about where either is.
+    pub fn update(&mut self, peak: &Peak, shared: bool) {
+        if self.is_cold() {
+            *self = Self { id: self.id, ..Self::new(peak) };
+            return;
+        }
+        let noise_deg = if shared { SHARED_NOISE_DEG } else { PEAK_NOISE_DEG } / peak.score.powi(2);
+        self.motion.correct(peak.toward, noise_deg);
+        self.evidence.add(peak.score, self.angle_to(peak.toward).to_degrees());
+        self.speech_weight = SPEECH_FORGETTING * self.speech_weight + peak.score;
+        self.speech += (peak.speech - self.speech) * peak.score / self.speech_weight;
+        self.is_talker = self.speech > if self.is_talker { STILL_A_TALKER } else { A_TALKER };
+        self.silent_s = 0.0;
+        if peak.score >= FADED * self.evidence.best {
+            self.hold_s = (self.hold_s + HOP_S + HOLD_PER_PEAK_S * peak.score).min(LONGEST_HOLD_S);
+        }
+    }
+
+    /// Decides whether it sounds, once all tracks have had their peaks.
+    pub fn judge(&mut self, threshold: f32) {
+        let least = if self.is_sounding { SUSTAIN * threshold } else { threshold };
+        self.is_sounding = self.is_held() && self.evidence.confidence() >= least;
+    }
+
+    /// Whether the two could be passing each other, rather than being one source twice.
+    pub fn is_passing(&self, other: &Self) -> bool {
+        [self, other].iter().all(|track| track.id.is_some() && track.is_held())
+            && self.motion.velocity.distance(other.motion.velocity) > PASSING_DEG_S.to_radians()
+    }
+}
