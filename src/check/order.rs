@@ -1,7 +1,7 @@
 //! Searches for the channel order that fits the sound best.
 //!
 //! There are two witnesses. The delays of direct sound must be those of a plane wave. And any
-//! sound, echoes included, must vary smoothly over the array where the wavelength is long; this
+//! sound, reverberation included, must vary smoothly over the array where the wavelength is long; this
 //! exposes a swap even between microphones that the source reaches together.
 
 use glam::Vec3;

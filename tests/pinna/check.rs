@@ -115,7 +115,7 @@ fn a_faint_recording_with_an_offset_and_nans_passes() {
 #[test]
 fn a_swap_is_undone_on_a_line_a_ring_and_a_sphere() {
     let line = array((0..6).map(|i| [0.04 * i as f32, 0.0, 0.0]));
-    // The scene has no echoes, so the two must be microphones that the sound reaches at different times.
+    // The scene has no reflections, so the two must be microphones that the sound reaches at different times.
     for (array, first) in [(line, 1), (ring(6, 0.05), 1), (sphere(32, 0.1), 10)] {
         let scene = edit(talker(&array, 20.0), |instant| instant.swap(first, first + 1));
         let mut wired = channels(&array);
