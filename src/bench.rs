@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::ingest::{Capacity, Ingest};
 use crate::locate::PeakFinder;
 use crate::model::BINS;
-use crate::track::Tracker;
+use crate::track::{Observation, Tracker};
 use crate::{Array, Options};
 
 type Stage = (&'static str, fn(&mut Stages));
@@ -69,7 +69,7 @@ impl Stages {
         ("trunk", |hop| hop.cpu.answer(0)),
         ("track", |hop| {
             let peaks = hop.finder.peaks(hop.cpu.answers(1).hop(0), hop.options.estimator);
-            hop.tracker.step(peaks, &hop.options, &mut Vec::new());
+            hop.tracker.step(Observation { peaks, ..Observation::default() }, &hop.options, &mut Vec::new());
         }),
     ];
 

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::locate::{Estimator, Sector};
+use crate::rounding::{logged_azimuth, logged_elevation};
 
 /// Something that happened in a [`Hop`](crate::Hop).
 ///
@@ -23,6 +24,32 @@ pub enum Event {
     /// The source `id` will not come back.
     #[non_exhaustive]
     SourceForgotten { id: u64 },
+    /// The source `id` began to sound at `start_s`, which is up to a second ago.
+    #[non_exhaustive]
+    SegmentStart {
+        id: u64,
+        start_s: f64,
+        #[serde(serialize_with = "logged_azimuth")]
+        azimuth_deg: Option<f32>,
+        #[serde(serialize_with = "logged_elevation")]
+        elevation_deg: Option<f32>,
+    },
+    /// The source `id` sounded from `start_s` to `end_s`, with no pause of 0.3 s. `speech` is the probability
+    /// that it spoke, and `level_dbfs` the microphones' level meanwhile. Only the program gives a `path`.
+    #[non_exhaustive]
+    SegmentEnd {
+        id: u64,
+        start_s: f64,
+        end_s: f64,
+        #[serde(serialize_with = "logged_azimuth")]
+        azimuth_deg: Option<f32>,
+        #[serde(serialize_with = "logged_elevation")]
+        elevation_deg: Option<f32>,
+        speech: f32,
+        level_dbfs: f32,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        path: Option<String>,
+    },
     /// The microphone on `channel` is dead, and is left out.
     #[non_exhaustive]
     MicDead { channel: usize },
@@ -97,6 +124,7 @@ impl Event {
             Self::Warning { .. } => Some(format!("warning: {self}")),
             // A fault that ends the run is told as its error.
             Self::Settings { .. } | Self::Reset | Self::GpuFault { survived: false, .. } => None,
+            Self::SegmentStart { .. } | Self::SegmentEnd { .. } => None,
             _ => (!self.is_life_cycle()).then(|| format!("at {time_s:.1} s: {self}")),
         }
     }
@@ -108,6 +136,10 @@ impl fmt::Display for Event {
             Self::SourceStarted { id } => write!(f, "source {id} sounds"),
             Self::SourceStopped { id } => write!(f, "source {id} has stopped"),
             Self::SourceForgotten { id } => write!(f, "source {id} is forgotten"),
+            Self::SegmentStart { id, start_s, .. } => write!(f, "source {id} began at {start_s:.2} s"),
+            Self::SegmentEnd { id, start_s, end_s, .. } => {
+                write!(f, "source {id} sounded from {start_s:.2} to {end_s:.2} s")
+            }
             Self::MicDead { channel } => {
                 write!(f, "the microphone on channel {channel} is dead, and is left out")
             }

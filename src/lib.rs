@@ -31,6 +31,7 @@ mod locate;
 mod model;
 mod output;
 mod pipeline;
+mod rounding;
 mod session;
 mod text;
 mod track;
@@ -38,7 +39,7 @@ mod track;
 #[doc(hidden)]
 pub use app::main as __main;
 pub use array::{Array, Mic};
-pub use beam::{BeamMethod, BeamOptions, SourceAudio, Steer};
+pub use beam::{BeamMethod, BeamOptions, BeamTarget, SourceAudio, Steer};
 pub use engine::Backend;
 pub use error::{Error, Result};
 pub use event::{Event, Outage};

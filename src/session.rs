@@ -12,7 +12,7 @@ use crate::event::Event;
 use crate::input::{Block, Feed, GapCause, Input, Message};
 use crate::model::HOP_S;
 use crate::pipeline::{Hop, Pipeline, PipelineOptions};
-use crate::track::rounded;
+use crate::rounding::rounded;
 
 /// Up to this much of a gap becomes silence, so that a recording keeps the log's time and the
 /// network's memory fades as it would have. The clock jumps over the rest.

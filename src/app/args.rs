@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
+use super::beam_args::BeamArgs;
 use crate::error::{Error, Result, refuse};
 use crate::input::file::Recording;
 use crate::input::{Encoding, Format};
 use crate::output::Rotation;
-use crate::{Array, Backend, BeamMethod, BeamOptions, Estimator, Model, Options, Sector, Steer};
+use crate::{Array, Backend, Estimator, Model, Options, Sector};
 
 /// Finds where sounds come from, with a microphone array. With no command it opens its window.
 #[derive(Parser)]
@@ -242,59 +243,17 @@ pub(super) struct RunArgs {
     /// Report nothing in a sector around this azimuth, 30° wide unless given; can be repeated
     #[arg(long, value_name = "AZ[,WIDTH]", value_parser = sector, allow_hyphen_values = true)]
     pub ignore: Vec<Sector>,
+    /// How long a silent source keeps its id
+    #[arg(long, value_name = "S", default_value_t = Options::default().memory_s, allow_negative_numbers = true)]
+    pub memory: f32,
+    /// Write who spoke when, as RTTM
+    #[arg(long, value_name = "FILE|-")]
+    pub rttm: Option<PathBuf>,
     /// Send the tracks over TCP in ODAS's format
     #[arg(long, value_name = "HOST:PORT", value_parser = address)]
     pub odas: Option<String>,
     #[command(flatten)]
     pub beam: BeamArgs,
-}
-
-#[derive(Args, Clone, Default)]
-#[command(next_help_heading = "The beam")]
-pub(super) struct BeamArgs {
-    /// Write the beam as 16 kHz mono WAV; - is raw 16-bit samples on standard output
-    #[arg(long, value_name = "FILE|-")]
-    pub beam: Option<PathBuf>,
-    /// Play the beam through this output, or the default one; use headphones with live input
-    #[arg(long, value_name = "DEVICE", num_args = 0..=1, default_missing_value = "default")]
-    pub play: Option<String>,
-    /// Write each tracked source to DIR/source-ID.wav
-    #[arg(long, value_name = "DIR")]
-    pub split: Option<PathBuf>,
-    /// Hold a direction in degrees, or follow the dominant source
-    #[arg(long, value_name = "AZ[,EL]|track", default_value = "track", value_parser = steer, allow_hyphen_values = true)]
-    pub steer: Steer,
-    /// How the microphones are combined
-    #[arg(long, default_value = "mvdr", value_parser = named(BEAM_METHODS))]
-    pub beamformer: BeamMethod,
-    /// Leave out the gain that turns down what is not the target
-    #[arg(long)]
-    pub no_post_filter: bool,
-}
-
-const BEAM_METHODS: &[(&str, BeamMethod)] = &[
-    ("delay-sum", BeamMethod::DelaySum),
-    ("superdirective", BeamMethod::Superdirective),
-    ("mvdr", BeamMethod::Mvdr),
-];
-
-impl BeamArgs {
-    pub fn options(&self) -> BeamOptions {
-        BeamOptions { method: self.beamformer, post_filter: !self.no_post_filter, steer: self.steer }
-    }
-}
-
-fn steer(text: &str) -> Result<Steer> {
-    if text.eq_ignore_ascii_case("track") {
-        return Ok(Steer::Track);
-    }
-    match numbers(text).as_deref() {
-        Some(&[azimuth_deg]) => Steer::Toward { azimuth_deg, elevation_deg: None }.checked(),
-        Some(&[azimuth_deg, elevation]) => {
-            Steer::Toward { azimuth_deg, elevation_deg: Some(elevation) }.checked()
-        }
-        _ => refuse!("give an azimuth such as 90, with an elevation such as 90,20, or track"),
-    }
 }
 
 pub(super) const SECTOR_WIDTH_DEG: f32 = 30.0;
@@ -307,13 +266,13 @@ fn sector(text: &str) -> Result<Sector> {
     }
 }
 
-fn numbers(text: &str) -> Option<Vec<f32>> {
+pub(super) fn numbers(text: &str) -> Option<Vec<f32>> {
     text.split(',').map(|number| number.trim().parse().ok()).collect()
 }
 
 impl Default for RunArgs {
     fn default() -> Self {
-        let Options { backend, estimator, threshold, .. } = Options::default();
+        let Options { backend, estimator, threshold, memory_s, .. } = Options::default();
         Self {
             headless: false,
             log: None,
@@ -323,6 +282,8 @@ impl Default for RunArgs {
             threshold,
             only_speech: None,
             ignore: Vec::new(),
+            memory: memory_s,
+            rttm: None,
             odas: None,
             beam: BeamArgs::default(),
         }
@@ -332,8 +293,8 @@ impl Default for RunArgs {
 impl RunArgs {
     /// For another input, which must not overwrite this one's files.
     pub fn without_outputs(&self) -> Self {
-        let beam = BeamArgs { beam: None, split: None, ..self.beam.clone() };
-        Self { log: None, beam, ..self.clone() }
+        let beam = BeamArgs { beam: None, split: None, segments: None, ..self.beam.clone() };
+        Self { log: None, rttm: None, beam, ..self.clone() }
     }
 
     pub fn options(&self, batch_hops: usize) -> Result<Options> {
@@ -345,6 +306,7 @@ impl RunArgs {
             threshold: self.threshold,
             only_speech: self.only_speech.is_some(),
             ignore: self.ignore.clone(),
+            memory_s: self.memory,
             batch_hops,
         })
     }
@@ -366,7 +328,9 @@ fn positive(text: &str) -> Result<f64, &'static str> {
 }
 
 /// A choice by name, which keeps clap out of the library's own types.
-fn named<T: Copy + Send + Sync + 'static>(choices: &'static [(&str, T)]) -> impl TypedValueParser<Value = T> {
+pub(super) fn named<T: Copy + Send + Sync + 'static>(
+    choices: &'static [(&str, T)],
+) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(choices.iter().map(|(name, _)| name)).try_map(|chosen| {
         let found = choices.iter().find(|(name, _)| *name == chosen);
         found.map(|&(_, value)| value).ok_or(Error::Input(chosen))

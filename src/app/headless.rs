@@ -23,14 +23,18 @@ pub(super) fn run(job: &Job) -> Result<()> {
     let paced = match job.input {
         JobInput::Live(..) => false,
         JobInput::Demo if is_watched() => true,
-        _ => job.run.beam.play.is_some(),
+        _ => job.run.beam.is_heard(),
     };
     let (mut run, _) = job.start(paced)?;
     if may_wait {
         signals::listen()?;
     }
-    if job.run.beam.steer != Steer::Track && !run.session.pipeline().options().beam_audio {
-        say("warning: --steer does nothing without --beam or --play");
+    for (flag, is_given) in
+        [("--steer", job.run.beam.steer != Steer::Track), ("--lookahead", job.run.beam.lookahead > 0.0)]
+    {
+        if is_given && !run.session.pipeline().options().beam_audio {
+            say(format_args!("warning: {flag} does nothing without --beam, --play or --virtual-mic"));
+        }
     }
 
     let has_data_on_screen =

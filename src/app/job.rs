@@ -8,7 +8,10 @@ use super::run::Run;
 use super::terminal::say;
 use crate::error::{Error, Result, refuse};
 use crate::input::file::Recording;
-use crate::output::{Announcer, BeamFile, Log, OdasSender, Plot, Recorder, Splitter, is_source_file};
+use crate::output::{
+    Announcer, BeamFile, Log, OdasSender, Plot, Recorder, Rttm, SegmentFiles, Splitter, VirtualMic,
+    is_source_file,
+};
 use crate::{Array, Backend, Event, Input, PipelineOptions, Session};
 
 /// Hops that go to the GPU together when nobody waits for each.
@@ -67,6 +70,7 @@ impl Job {
         let record = if let JobInput::Live(live, _) = &self.input { live.record.as_deref() } else { None };
         let named = [
             ("--log", self.run.log.as_deref()),
+            ("--rttm", self.run.rttm.as_deref()),
             ("--record", record),
             ("--plot", self.plot.as_deref()),
             ("--beam", self.run.beam.beam.as_deref()),
@@ -103,7 +107,7 @@ impl Job {
             refuse!("{flag} {} is a name that --split uses; choose another", path.display());
         }
         outputs.extend(source_files.iter().map(|path| ("--split", path.as_path())));
-        check_outputs(&self.inputs(), &outputs, split)?;
+        check_outputs(&self.inputs(), &outputs, &self.run.beam.folders())?;
         if live { Ok(()) } else { check_writable(&outputs) }
     }
 
@@ -115,9 +119,9 @@ impl Job {
         self.check_files(live.is_some(), &source_files)?;
         let options = PipelineOptions {
             locate: self.run.options(if paced || live.is_some() { 1 } else { BATCH_HOPS })?,
-            beam: beam.options(),
-            beam_audio: beam.beam.is_some() || beam.play.is_some(),
-            source_audio: beam.split.is_some(),
+            beam: beam.options()?,
+            beam_audio: beam.beam.is_some() || beam.is_heard(),
+            source_audio: !beam.folders().is_empty(),
             maps: self.plot.is_some(),
         };
         let array = self.array_args().map_or_else(|| Array::preset(DEMO_ARRAY), ArrayArgs::load)?;
@@ -135,7 +139,7 @@ impl Job {
         })?;
         live.and_then(|live| live.duration).into_iter().for_each(|seconds| session.stop_after(seconds));
 
-        let mut run = Run::new(session, live.is_none() && (self.outputs().len() > 1 || beam.split.is_some()));
+        let mut run = Run::new(session, live.is_none() && (self.outputs().len() > 1 || options.source_audio));
         self.add_sinks(&mut run, live.unwrap_or(&LiveArgs::default()))?;
         if let Some(folder) = beam.split.as_ref().filter(|_| !source_files.is_empty()) {
             let folder = folder.display();
@@ -160,7 +164,10 @@ impl Job {
         }
         let Run { sinks, session, .. } = run;
         sinks.add(Announcer(say));
+        sinks.add_if(&beam.virtual_mic, |name| VirtualMic::create(name))?;
         sinks.add_if(&beam.split, |folder| Splitter::create(folder, mode))?;
+        sinks.add_if(&beam.segments, |folder| SegmentFiles::create(folder, mode))?;
+        sinks.add_if(&self.run.rttm, |path| Rttm::create(path, mode, Path::new(&session.feed().name)))?;
         sinks.add_if(&self.run.log, |path| Log::open(path, mode, live.rotation(), session))?;
         sinks.add_if(&live.record, |path| Recorder::create(path, mode, format))?;
         sinks.add_if(&beam.beam, |path| BeamFile::create(path, mode))?;

@@ -2,6 +2,7 @@
 
 mod args;
 mod arrays;
+mod beam_args;
 mod check;
 mod devices;
 mod doctor;

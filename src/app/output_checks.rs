@@ -27,11 +27,11 @@ fn identify(path: &Path) -> Option<Identity> {
 }
 
 /// `outputs` pairs each path with its flag. `-` is standard input or standard output.
-/// `new_folder` will be made before any of them.
+/// `new_folders` will be made before any of them.
 pub(super) fn check_outputs(
     inputs: &[&Path],
     outputs: &[(&str, &Path)],
-    new_folder: Option<&Path>,
+    new_folders: &[&Path],
 ) -> Result<()> {
     let (standard, stdout) = (Path::new("-"), Path::new("/dev/stdout"));
     let inputs =
@@ -40,7 +40,7 @@ pub(super) fn check_outputs(
     let mut earlier: Vec<(&str, Identity)> = Vec::new();
     for &(flag, path) in outputs {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-        if let Some(folder) = folder.filter(|&folder| !folder.is_dir() && Some(folder) != new_folder) {
+        if let Some(folder) = folder.filter(|&folder| !folder.is_dir() && !new_folders.contains(&folder)) {
             refuse!(
                 "{flag} {}: there is no folder {}; make it, or choose another",
                 path.display(),
@@ -52,7 +52,7 @@ pub(super) fn check_outputs(
         }
         check_extension(flag, path)?;
         let to_stdout = path == standard || path == stdout;
-        if to_stdout && flag != "--log" && io::stdout().is_terminal() {
+        if to_stdout && !["--log", "--rttm"].contains(&flag) && io::stdout().is_terminal() {
             refuse!("{flag} - is binary data, and standard output is a terminal; pipe it on, or name a file");
         }
         let identity = if to_stdout { identify(stdout).or(Some(Identity::Stdout)) } else { identify(path) };

@@ -118,6 +118,13 @@ impl Axes {
     }
 }
 
+/// The angle between two unit vectors of the model's frame, in radians, as far as it can be trusted:
+/// elevation is heard less sharply than azimuth, above all on a housing, so it counts for less.
+pub(crate) fn heard_angle(a: Vec3, b: Vec3) -> f32 {
+    let rise = a.z.clamp(-1.0, 1.0).asin() - b.z.clamp(-1.0, 1.0).asin();
+    (a.angle_between(b).powi(2) - 0.8 * rise * rise).max(0.0).sqrt()
+}
+
 /// The unit vector at these angles, in radians.
 pub(crate) fn unit_vector(azimuth: f32, elevation: f32) -> Vec3 {
     Vec3::new(elevation.cos() * azimuth.cos(), elevation.cos() * azimuth.sin(), elevation.sin())

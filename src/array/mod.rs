@@ -13,7 +13,7 @@ use glam::Vec3;
 use crate::dsp::check_rate;
 use crate::error::{Error, Result, refuse};
 use crate::text::count;
-pub(crate) use axes::{Axes, Bearing, Shape, azimuth_gap_deg, unit_vector};
+pub(crate) use axes::{Axes, Bearing, Shape, azimuth_gap_deg, heard_angle, unit_vector};
 
 pub(crate) const MAX_MICS: usize = 32;
 pub(crate) const MAX_CHANNELS: usize = 64;

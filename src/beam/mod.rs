@@ -1,15 +1,31 @@
 //! The beams: all microphones in, the sound from each wanted direction out.
+//!
+//! ```text
+//! ingest ─► analysis ─► a wave for each known source ─► activity ─► turns ─► main beam
+//!                                       └─► a filter, learned or classical, for each target ─► synthesis
+//! ```
 
-mod band;
+mod activity;
+mod analysis;
+mod bands;
 mod beams;
-mod filter;
-mod frames;
+mod learned;
+mod main_beam;
+mod mvdr;
+mod networks;
 mod noise_covariance;
 mod options;
+#[cfg(test)]
+mod parity_tests;
 mod single;
-mod target;
+mod synthesis;
+mod turns;
+mod voices;
+mod wave;
 
-pub(crate) use beams::Beams;
-pub use beams::SourceAudio;
-pub(crate) use frames::FRAME;
+pub(crate) use beams::{Beams, Wanted};
+pub use main_beam::BeamTarget;
+pub(crate) use main_beam::BeamTargets;
 pub use options::{BeamMethod, BeamOptions, Steer};
+pub(crate) use synthesis::FRAME;
+pub use voices::SourceAudio;

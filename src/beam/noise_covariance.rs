@@ -14,9 +14,6 @@ use crate::dsp::sinc;
 const FORGETTING: f32 = 0.995;
 /// The diffuse field counts as this many frames of evidence, so learning never replaces it.
 const DIFFUSE_FRAMES_PER_MIC: f32 = 25.0;
-/// Each microphone's own noise beside the field's. With less, a decibel of mismatch between the
-/// microphones makes some scenes worse than one microphone.
-const OWN_NOISE: f32 = 0.05;
 
 /// Matrices are Hermitian, and kept as their lower triangle, row by row.
 pub(super) struct NoiseCovariance {
@@ -27,6 +24,8 @@ pub(super) struct NoiseCovariance {
     /// The Cholesky factor of the covariance, with the reciprocals on its diagonal.
     factor: Vec<StoredX16>,
     mics: usize,
+    /// Each microphone's own noise beside the field's, which also stands for mismatch.
+    loading: f32,
 }
 
 fn row_start(row: usize) -> usize {
@@ -35,13 +34,20 @@ fn row_start(row: usize) -> usize {
 
 impl NoiseCovariance {
     /// `wavenumbers` are in radians per metre.
-    pub fn new(mics_m: &[Vec3], wavenumbers: [f32; LANES]) -> Self {
+    pub fn new(mics_m: &[Vec3], wavenumbers: [f32; LANES], loading: f32) -> Self {
         let apart_m = (0..mics_m.len())
             .flat_map(|row| (0..=row).map(move |column| mics_m[row].distance(mics_m[column])));
         let diffuse: Vec<_> =
             apart_m.map(|apart_m| wavenumbers.map(|wavenumber| sinc(wavenumber * apart_m))).collect();
         let zeros = vec![StoredX16::default(); diffuse.len()];
-        Self { diffuse, learned: zeros.clone(), evidence: [0.0; LANES], factor: zeros, mics: mics_m.len() }
+        Self {
+            diffuse,
+            learned: zeros.clone(),
+            evidence: [0.0; LANES],
+            factor: zeros,
+            mics: mics_m.len(),
+            loading,
+        }
     }
 
     pub fn reset(&mut self) {
@@ -82,7 +88,7 @@ impl NoiseCovariance {
                 self.factor[at] = if column < row {
                     rest.scale(self.factor[row_start(column) + column].load(simd).re).store()
                 } else {
-                    let own_noise = if dead.contains(row) { 1e6 } else { OWN_NOISE };
+                    let own_noise = if dead.contains(row) { 1e6 } else { self.loading };
                     ComplexX16::real((rest.re.max(0.0) + own_noise).sqrt().recip()).store()
                 };
             }

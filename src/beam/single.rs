@@ -1,81 +1,81 @@
-//! One beam, from the step at which it starts to the sample at which it ends.
+//! One beam: a filter on one wave of the analysis, and the synthesis of its sound.
 
-use std::ops::Range;
-
-use super::filter::Filter;
-use super::frames::{Analysis, FRAME, STEP, Synthesis};
-use super::options::{BeamOptions, Steer};
-use super::target::Target;
-use crate::array::Array;
+use super::analysis::Analysis;
+use super::bands::Spectrum;
+use super::learned::LearnedFilter;
+use super::mvdr::ClassicalFilter;
+use super::networks::{Listener, Networks};
+use super::options::{BeamMethod, BeamOptions};
+use super::synthesis::{Step, Synthesis};
 use crate::ingest::Ingest;
 
+/// What all beams use in turn.
+pub(super) struct Shared {
+    pub analysis: Analysis,
+    pub networks: Networks,
+}
+
+enum Filter {
+    Learned(Box<LearnedFilter>),
+    Classical(ClassicalFilter),
+}
+
 pub(super) struct Beam {
-    pub target: Target,
-    pub filter: Filter,
+    /// Which of the networks' memories are its own.
+    slot: usize,
+    filter: Filter,
+    spectrum: Spectrum,
     synthesis: Synthesis,
-    /// The steps that it hears. All others are silence to it.
-    audible: Range<u64>,
-    next_step: u64,
-    /// The number of the next sample that it gives, counted from the start of the input.
-    next_sample: u64,
 }
 
 impl Beam {
-    pub fn new(array: &Array, options: &BeamOptions) -> Self {
+    pub fn new(slot: usize, analysis: &Analysis, options: &BeamOptions) -> Self {
         Self {
-            target: Target::new(array.axes(), options.steer),
-            filter: Filter::new(array, options),
+            slot,
+            filter: Filter::new(analysis, options),
+            spectrum: Spectrum::default(),
             synthesis: Synthesis::new(),
-            audible: 0..u64::MAX,
-            next_step: 0,
-            next_sample: 0,
         }
     }
 
-    /// Forgets all that it has heard, and begins at `step`.
-    pub fn reset(&mut self, step: u64, steer: Steer) {
-        self.target = Target::new(self.target.axes, steer);
-        self.filter.reset();
+    /// Goes on with another method.
+    pub fn change_filter(&mut self, analysis: &Analysis, options: &BeamOptions) {
+        self.filter = Filter::new(analysis, options);
+    }
+
+    /// Forgets all that it has heard.
+    pub fn reset(&mut self, shared: &mut Shared) {
         self.synthesis.reset();
-        (self.audible, self.next_step, self.next_sample) = (step..u64::MAX, step, step * STEP as u64);
-    }
-
-    pub fn next_step(&self) -> u64 {
-        self.next_step
-    }
-
-    pub fn next_sample(&self) -> u64 {
-        self.next_sample
-    }
-
-    /// Works until `steps` are complete, and appends the samples that this finishes to `out`.
-    pub fn advance(&mut self, ingest: &Ingest, analysis: &mut Analysis, steps: u64, out: &mut Vec<f32>) {
-        for step in self.next_step..steps {
-            let (spectra, dead_mics) =
-                (analysis.of(ingest, step, &self.audible), ingest.end_of_step(step).dead_mics);
-            self.filter.run(spectra, dead_mics, &mut self.target, &mut self.synthesis.spectrum);
-            // The frame and the resampler delay the sound, so the first steps lie before the start.
-            let end = ((step + 2) * STEP as u64).saturating_sub(FRAME as u64 + ingest.delay());
-            let new = end.saturating_sub(self.next_sample);
-            out.extend(&self.synthesis.advance()[STEP - new as usize..]);
-            (self.next_step, self.next_sample) = (step + 1, self.next_sample + new);
+        match &mut self.filter {
+            Filter::Learned(filter) => {
+                filter.reset();
+                shared.networks.reset(Listener::Beam(self.slot));
+            }
+            Filter::Classical(filter) => filter.reset(),
         }
     }
 
-    /// Hears nothing after `steps`, and appends its samples up to the one numbered `end`.
-    pub fn finish(
-        &mut self,
-        ingest: &Ingest,
-        analysis: &mut Analysis,
-        steps: u64,
-        end: u64,
-        out: &mut Vec<f32>,
-    ) {
-        self.audible.end = steps;
-        let len = out.len() + end.saturating_sub(self.next_sample) as usize;
-        while out.len() < len {
-            self.advance(ingest, analysis, self.next_step + 1, out);
+    /// Listens to the source with this `key` in the frame that ends with `step`, and returns the sound
+    /// that this completes. Without such a source the beam fades out over three steps.
+    pub fn run(&mut self, shared: &mut Shared, ingest: &Ingest, step: u64, key: Option<u64>) -> Step {
+        let Shared { analysis, networks } = shared;
+        let Some(target) = key.and_then(|key| analysis.place_of(key)) else {
+            return self.synthesis.advance(None);
+        };
+        analysis.go_to(ingest, step);
+        match &mut self.filter {
+            Filter::Learned(filter) => filter.run(analysis, target, networks, self.slot, &mut self.spectrum),
+            Filter::Classical(filter) => filter.run(analysis, target, &mut self.spectrum),
         }
-        out.truncate(len);
+        self.synthesis.advance(Some(&self.spectrum))
+    }
+}
+
+impl Filter {
+    fn new(analysis: &Analysis, options: &BeamOptions) -> Self {
+        match options.method_in_use() {
+            BeamMethod::Learned => Self::Learned(Box::new(LearnedFilter::new(analysis.mics()))),
+            method => Self::Classical(ClassicalFilter::new(&analysis.geometry, method, options.post_filter)),
+        }
     }
 }

@@ -101,7 +101,7 @@ impl Collector {
 
     fn spectra(&mut self, step: u64) -> Vec<Spectrum> {
         let transform = |mic: usize| {
-            let frame: [f32; FFT] = self.ingest.frame(mic, step, &(0..u64::MAX));
+            let frame: [f32; FFT] = self.ingest.frame(mic, step);
             // Without its offset, a constant has no spectrum at all rather than one of rounding errors.
             let mut spectrum = [Complex32::ZERO; BINS];
             self.transform.run(&frame.map(|sample| sample - frame[0]), &mut spectrum);

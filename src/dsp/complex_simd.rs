@@ -4,6 +4,7 @@
 use std::ops::{Add, Mul, Sub};
 
 use fearless_simd::{f32x16, prelude::*};
+use num_complex::Complex32;
 
 pub(crate) const LANES: usize = 16;
 pub(crate) type Real<S> = f32x16<S>;
@@ -17,6 +18,16 @@ pub(crate) struct StoredX16 {
 }
 
 impl StoredX16 {
+    #[inline(always)]
+    pub fn of(bins: &[Complex32; LANES]) -> Self {
+        Self { re: bins.map(|bin| bin.re), im: bins.map(|bin| bin.im) }
+    }
+
+    #[inline(always)]
+    pub fn to_bins(self) -> [Complex32; LANES] {
+        std::array::from_fn(|lane| Complex32::new(self.re[lane], self.im[lane]))
+    }
+
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S) -> ComplexX16<S> {
         ComplexX16 { re: Real::load_array_ref(simd, &self.re), im: Real::load_array_ref(simd, &self.im) }

@@ -7,7 +7,7 @@ mod transform;
 
 use crate::error::{Result, refuse};
 pub(crate) use resample::Resampler;
-pub(crate) use transform::Transform;
+pub(crate) use transform::{OFFSET_BINS, Transform, total_power};
 
 /// The rate at which everything after the resampler works.
 pub(crate) const RATE_HZ: u32 = 16000;

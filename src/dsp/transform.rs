@@ -11,6 +11,19 @@ use fearless_simd_macros::simd;
 use num_complex::{Complex32, Complex64};
 use rustfft::{Fft, FftPlanner};
 
+/// Under this window a constant offset leaks into this many bins. It is no sound, and has no direction.
+pub(crate) const OFFSET_BINS: usize = 2;
+
+/// The sum of the squared magnitudes of `bins`.
+pub(crate) fn total_power(bins: &[Complex32]) -> f32 {
+    // Several sums, so that each addition need not wait for the last.
+    let (mut sums, (whole, rest)) = ([0.0; 16], bytemuck::cast_slice::<_, f32>(bins).as_chunks::<16>());
+    for parts in whole {
+        sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part * part);
+    }
+    sums.into_iter().chain(rest.iter().map(|part| part * part)).sum()
+}
+
 pub(crate) struct Transform {
     level: Level,
     fft: Arc<dyn Fft<f32>>,

@@ -35,6 +35,15 @@ pub(crate) trait FilterBankEngine: Send {
     fn apply(&mut self, cross: &[Complex32], out: &mut Vec<f32>) -> Result<()>;
 }
 
+/// A stack of layers on either engine. Each of its users has a slot with memories of its own.
+pub(crate) trait Network: Send {
+    /// Takes the next frame of the user in `slot`. Both sides are `[position][channel]`.
+    fn run(&mut self, slot: usize, input: &[f32], output: &mut [f32]) -> Result<()>;
+
+    /// Clears the memories of `slot`.
+    fn reset(&mut self, slot: usize) -> Result<()>;
+}
+
 /// The frames of whole hops that go to an engine together.
 #[derive(Clone, Copy)]
 pub(crate) struct Batch<'a> {

@@ -6,6 +6,7 @@
 use num_complex::Complex32;
 
 use crate::array::MicSet;
+use crate::dsp::total_power;
 
 /// A frame this far below the others' power, 25 dB, counts toward death.
 const FAINT: f32 = 0.003;
@@ -45,13 +46,7 @@ impl Health {
     /// What microphones are compared by: 300 to 3500 Hz of a spectrum at the model's rate, above
     /// wind and below what a housing shades.
     pub fn power(spectrum: &[Complex32]) -> f32 {
-        let band: &[f32] = bytemuck::cast_slice(&spectrum[spectrum.len() / 25..spectrum.len() * 7 / 16]);
-        // Several sums, so that each addition need not wait for the last.
-        let (mut sums, (whole, rest)) = ([0.0; 16], band.as_chunks::<16>());
-        for parts in whole {
-            sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part * part);
-        }
-        sums.into_iter().chain(rest.iter().map(|part| part * part)).sum()
+        total_power(&spectrum[spectrum.len() / 25..spectrum.len() * 7 / 16])
     }
 
     /// Takes each microphone's power in one frame.

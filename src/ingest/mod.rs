@@ -52,6 +52,8 @@ pub(crate) struct Position {
     pub input_len: u64,
     /// The microphones that count as dead here.
     pub dead_mics: MicSet,
+    /// The integral over all frames so far of the microphones' mean square, without their offsets, in seconds.
+    pub energy: f64,
 }
 
 pub(crate) struct Ingest {
@@ -101,6 +103,7 @@ impl Ingest {
         for &input_len in input_lens {
             if let Some(frame) = now.steps.checked_sub(1) {
                 now.dead_mics = spectra.leave_out_dead(frame);
+                now.energy += f64::from(spectra.mean_square(frame)) * FRAME_STEP as f64 / f64::from(RATE_HZ);
             }
             let slot = (now.steps % step_ends.len() as u64) as usize;
             now.steps += 1;
@@ -167,9 +170,9 @@ impl Ingest {
         Resampler::output_len(self.rate_hz, position.input_len)
     }
 
-    /// The `N` samples of `mic` that end with `step`. Those of steps outside `audible` are zero.
-    pub fn frame<const N: usize>(&self, mic: usize, step: u64, audible: &Range<u64>) -> [f32; N] {
-        self.ring.frame(mic, step, audible)
+    /// The `N` samples of `mic` that end with `step`.
+    pub fn frame<const N: usize>(&self, mic: usize, step: u64) -> [f32; N] {
+        self.ring.frame(mic, step)
     }
 
     /// The spectra of some hops of one batch as `[frame][mic][bin]`, and for each frame how many

@@ -1,7 +1,5 @@
 //! The ring of planar audio that every frame is cut from.
 
-use std::ops::Range;
-
 use crate::model::FRAME_STEP;
 
 pub(super) struct Ring {
@@ -17,12 +15,12 @@ impl Ring {
         Self { audio: vec![vec![[0.0; FRAME_STEP]; len]; mics], steps: 0 }
     }
 
-    /// The `N` samples of `mic` that end with `last_step`. Steps that are outside `audible`, before
-    /// the start or still to come are silence.
-    pub fn frame<const N: usize>(&self, mic: usize, last_step: u64, audible: &Range<u64>) -> [f32; N] {
+    /// The `N` samples of `mic` that end with `last_step`. Steps that are before the start or
+    /// still to come are silence.
+    pub fn frame<const N: usize>(&self, mic: usize, last_step: u64) -> [f32; N] {
         let (slots, mut frame) = (&self.audio[mic], [0.0; N]);
         for (part, step) in frame.as_chunks_mut().0.iter_mut().rev().zip((0..=last_step).rev()) {
-            if audible.contains(&step) && step < self.steps {
+            if step < self.steps {
                 debug_assert!(step + slots.len() as u64 >= self.steps, "the ring no longer has this step");
                 *part = slots[(step % slots.len() as u64) as usize];
             }

@@ -8,7 +8,7 @@ use super::health::Health;
 use super::ring::Ring;
 use super::workers::Workers;
 use crate::array::MicSet;
-use crate::dsp::{RATE_HZ, Transform};
+use crate::dsp::{OFFSET_BINS, RATE_HZ, Transform, total_power};
 use crate::model::{BINS, FFT, FRAMES_PER_HOP};
 
 /// A frame that varies by less than this part of its level is a constant with rounding noise.
@@ -69,7 +69,7 @@ impl Spectra {
         workers.each(jobs, |(((spectra, powers), first_frame), transform)| {
             for (index, (spectrum, power)) in spectra.iter_mut().zip(powers).enumerate() {
                 let last_step = first_frame + (index / mics) as u64 + 1;
-                let frame: [f32; FFT] = ring.frame(index % mics, last_step, &(0..u64::MAX));
+                let frame: [f32; FFT] = ring.frame(index % mics, last_step);
                 let tolerance = FLAT * frame[0].abs();
                 if frame.iter().all(|sample| (sample - frame[0]).abs() <= tolerance) {
                     spectrum.fill(Complex32::ZERO);
@@ -98,6 +98,15 @@ impl Spectra {
         // With no pair left the maps are zero whatever they are divided by.
         self.sounding[slot] = if sounding < 2 { self.mics } else { sounding } as f32;
         dead
+    }
+
+    /// The mean square of `frame` at the microphones that sound, by Parseval's theorem.
+    pub fn mean_square(&self, frame: u64) -> f32 {
+        let slot = self.slots(frame..frame + 1).start;
+        let spectra = self.bins.as_chunks::<BINS>().0[slot * self.mics..][..self.mics].iter();
+        let sum: f32 = spectra.map(|spectrum| total_power(&spectrum[OFFSET_BINS..])).sum();
+        // The bins stand for their mirror images too, and a Hann window keeps 3/8 of the power.
+        2.0 * sum / (3.0 / 8.0 * (FFT * FFT) as f32 * self.sounding[slot])
     }
 
     pub fn of_hops(&self, hops: Range<u64>) -> (&[Complex32], &[f32]) {

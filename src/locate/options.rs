@@ -8,6 +8,7 @@ use crate::error::{Result, refuse};
 use crate::model::Model;
 
 const MAX_BATCH_HOPS: usize = 256;
+const MAX_MEMORY_S: f32 = 86_400.0;
 
 /// What turns the correlations into directions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -64,6 +65,8 @@ pub struct Options {
     pub only_speech: bool,
     /// Sources at these azimuths, as they would be reported, are left out.
     pub ignore: Vec<Sector>,
+    /// How long a silent source keeps its id, from 0 to a day. Sixteen sources are remembered at most.
+    pub memory_s: f32,
     /// The most hops of 48 ms that go to the GPU together, from 1 to 256. More is faster on long
     /// blocks and takes more memory; it changes neither the estimates nor their delay. From 8 on,
     /// up to three other threads help with the resampling and the FFTs while the GPU works.
@@ -79,6 +82,7 @@ impl Default for Options {
             threshold: 0.6,
             only_speech: false,
             ignore: Vec::new(),
+            memory_s: 600.0,
             batch_hops: 1,
         }
     }
@@ -86,9 +90,12 @@ impl Default for Options {
 
 impl Options {
     pub(crate) fn check(&self, array: &Array) -> Result<()> {
-        let &Self { threshold, batch_hops, .. } = self;
+        let &Self { threshold, memory_s, batch_hops, .. } = self;
         if !(threshold > 0.0 && threshold <= 1.0) {
             refuse!("the threshold is {threshold}; give a confidence above 0 and up to 1");
+        }
+        if !(0.0..=MAX_MEMORY_S).contains(&memory_s) {
+            refuse!("the memory is {memory_s} s; give 0 to {MAX_MEMORY_S}");
         }
         if !(1..=MAX_BATCH_HOPS).contains(&batch_hops) {
             refuse!("the batch is {batch_hops} hops; give 1 to {MAX_BATCH_HOPS}");

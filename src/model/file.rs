@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::{
     AZIMUTHS, BANKS, CUES, FFT, FRAME_STEP, FRAMES_PER_HOP, HEADS, LANES, Layer, RINGS, Role, VOTES, Weights,
@@ -44,7 +45,7 @@ struct Features {
 }
 
 #[derive(Clone, Copy, Deserialize)]
-struct LayerHeader {
+pub(super) struct LayerHeader {
     role: Role,
     outputs: usize,
     taps: usize,
@@ -55,7 +56,8 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Weights> {
     read(bytes).map_err(|error| Error::Input(format!("{error}; {CURE}")))
 }
 
-fn read(bytes: &[u8]) -> Result<Weights> {
+/// The settings of a model file, and its tensors.
+pub(super) fn header_of<H: DeserializeOwned>(bytes: &[u8]) -> Result<(H, SafeTensors<'_>)> {
     let not_safetensors = |error| Error::Input(format!("this is not a safetensors file ({error})"));
     let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(not_safetensors)?;
     let tensors = SafeTensors::deserialize(bytes).map_err(not_safetensors)?;
@@ -67,7 +69,11 @@ fn read(bytes: &[u8]) -> Result<Weights> {
     if header["format"] != FORMAT {
         refuse!("the model has format {}, and this version of pinna reads format {FORMAT}", header["format"]);
     }
-    let Header { name, features, gate, trunk } = serde_json::from_value(header).map_err(damaged)?;
+    Ok((serde_json::from_value(header).map_err(damaged)?, tensors))
+}
+
+fn read(bytes: &[u8]) -> Result<Weights> {
+    let (Header { name, features, gate, trunk }, tensors) = header_of(bytes)?;
     features.check()?;
 
     let trunk_for = |shape: Shape| {
@@ -119,7 +125,7 @@ impl Features {
 }
 
 /// Layers that lead from `inputs` channels to a head of `outputs`.
-fn stack(
+pub(super) fn stack(
     tensors: &SafeTensors,
     headers: &[LayerHeader],
     name_of: impl Fn(usize) -> String,

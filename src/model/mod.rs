@@ -1,5 +1,6 @@
 //! The trained network: its fixed dimensions, its layers, and the file that holds them.
 
+pub(crate) mod beam;
 mod file;
 
 use std::fmt;

@@ -39,6 +39,23 @@ impl Destination {
         Ok(if file.metadata()?.is_file() { Self::File(file) } else { Self::Stream(file) })
     }
 
+    /// Opens `path` for writing, and returns the name that it got. Unless it `may_replace` a file, it
+    /// takes the first free one of `raw.wav`, `raw-2.wav`, `raw-3.wav`, …
+    pub fn create(path: &Path, may_replace: bool) -> Result<(Self, String)> {
+        let is_stream = path == Path::new("-") || path.metadata().is_ok_and(|existing| !existing.is_file());
+        let mut options = OpenOptions::new();
+        options.write(true).create(true).truncate(true).create_new(!may_replace && !is_stream);
+        let (mut number, mut own_path) = (1, path.to_owned());
+        loop {
+            match Self::open(&own_path, &options) {
+                Ok(destination) => return Ok((destination, own_path.display().to_string())),
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+                Err(error) => return Err(Error::opening(&own_path, &error)),
+            }
+            own_path = numbered(path, number);
+        }
+    }
+
     pub fn is_file(&self) -> bool {
         matches!(self, Self::File(_))
     }
@@ -55,8 +72,23 @@ impl Destination {
     }
 }
 
+fn numbered(path: &Path, number: u64) -> PathBuf {
+    let mut name = path.file_stem().unwrap_or_default().to_owned();
+    name.push(format!("-{number}"));
+    if let Some(extension) = path.extension() {
+        name.push(".");
+        name.push(extension);
+    }
+    path.with_file_name(name)
+}
+
 /// Replaces the file at `path`, or opens standard output for `-`.
 pub(crate) fn create(path: &Path) -> Result<File> {
-    let destination = Destination::open(path, File::options().write(true).create(true).truncate(true));
-    destination.and_then(|mut open| open.file()?.try_clone()).map_err(|error| Error::opening(path, &error))
+    let (mut destination, _) = Destination::create(path, true)?;
+    destination.file().and_then(File::try_clone).map_err(|error| Error::opening(path, &error))
+}
+
+pub(super) fn create_folder(folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder)
+        .map_err(|error| Error::Input(format!("cannot make the folder {}: {error}", folder.display())))
 }

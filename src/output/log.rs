@@ -12,11 +12,13 @@ use super::log_file::{Header, LogFile, Rotation};
 use super::log_start::Start;
 use super::sink::{Outbox, Sink, Stage};
 use super::spool::Spool;
+use crate::beam::BeamTarget;
 use crate::error::Result;
 use crate::event::Event;
 use crate::pipeline::Hop;
+use crate::rounding::rounded;
 use crate::session::Session;
-use crate::track::{LoggedSource, Source, rounded};
+use crate::track::{LoggedSource, Source};
 
 /// Half a minute of busy lines can wait for a slow disk.
 const SPOOL_BYTES: usize = 256 << 10;
@@ -49,12 +51,12 @@ impl Log {
         Ok(Self { spool, is_csv, start: (start, moment), header, line: Vec::with_capacity(1024) })
     }
 
-    fn write(&mut self, fields: &impl Serialize, moment: Moment, sources: Option<&[Source]>) {
+    fn write(&mut self, fields: &impl Serialize, moment: Moment, estimate: Option<&Hop>) {
         self.line.clear();
         if self.is_csv {
-            write_csv(&mut self.line, moment, sources.unwrap_or_default());
+            write_csv(&mut self.line, moment, estimate.map_or(&[], Hop::sources));
         } else {
-            write_json(&mut self.line, fields, moment, sources);
+            write_json(&mut self.line, fields, moment, estimate);
         }
         self.spool.push(&self.line);
     }
@@ -83,7 +85,7 @@ impl Sink for Log {
         let (moment, known) = (Moment::of(hop), outbox.events.len());
         outbox.events.iter().for_each(|event| self.write_event(event, moment));
         if hop.has_estimate() {
-            self.write(&(), moment, Some(hop.sources()));
+            self.write(&(), moment, Some(hop));
             return Ok(());
         }
         outbox.flush(&mut self.spool)?;
@@ -116,7 +118,7 @@ impl Moment {
     }
 }
 
-fn write_json(out: &mut Vec<u8>, fields: &impl Serialize, moment: Moment, sources: Option<&[Source]>) {
+fn write_json(out: &mut Vec<u8>, fields: &impl Serialize, moment: Moment, estimate: Option<&Hop>) {
     #[derive(Serialize)]
     struct Line<'a, T> {
         #[serde(flatten)]
@@ -125,8 +127,11 @@ fn write_json(out: &mut Vec<u8>, fields: &impl Serialize, moment: Moment, source
         moment: Moment,
         #[serde(skip_serializing_if = "Option::is_none")]
         sources: Option<&'a [Source]>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        beam: Option<&'a [BeamTarget]>,
     }
-    serde_json::to_writer(&mut *out, &Line { fields, moment, sources })
+    let (sources, beam) = (estimate.map(Hop::sources), estimate.and_then(|hop| hop.beam_targets));
+    serde_json::to_writer(&mut *out, &Line { fields, moment, sources, beam })
         .expect("these fields are valid JSON, and memory takes them");
     out.push(b'\n');
 }

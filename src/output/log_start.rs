@@ -26,6 +26,7 @@ pub(super) struct Start {
     threshold: f32,
     only_speech: bool,
     ignore: Vec<Sector>,
+    memory_s: f32,
 }
 
 #[derive(Clone, Serialize)]
@@ -69,6 +70,7 @@ impl Start {
             threshold: options.threshold,
             only_speech: options.only_speech,
             ignore: options.ignore.clone(),
+            memory_s: options.memory_s,
         }
     }
 

@@ -9,12 +9,15 @@ mod log_start;
 mod odas;
 mod playout;
 mod plot;
+mod rttm;
+mod segments;
 mod sink;
 mod speaker;
 mod split;
 mod spool;
 mod summary;
 mod timeline;
+mod virtual_mic;
 mod wav;
 
 pub(crate) use announcer::Announcer;
@@ -24,10 +27,13 @@ pub(crate) use log::Log;
 pub(crate) use log_file::Rotation;
 pub(crate) use odas::OdasSender;
 pub(crate) use plot::Plot;
+pub(crate) use rttm::Rttm;
+pub(crate) use segments::SegmentFiles;
 pub(crate) use sink::Sinks;
 pub(crate) use speaker::Speaker;
 pub(crate) use split::{Splitter, is_source_file};
 pub(crate) use summary::{Summary, describe_direction};
+pub(crate) use virtual_mic::{VirtualMic, microphone_name};
 #[cfg(feature = "window")]
 pub(crate) use {
     plot::write_png,

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 
+use super::destination::Mode;
 use super::spool::Spool;
 use crate::error::Result;
 use crate::event::Event;
@@ -48,6 +49,17 @@ impl Outbox {
         let flushed = spool.flush(&mut self.events);
         self.has_lost_a_reader |= spool.has_lost_its_reader();
         flushed
+    }
+
+    /// A replay fails with `outcome`. A live run tells of the failure, and goes on without.
+    pub(super) fn tolerate<T>(&mut self, mode: Mode, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(error) if mode == Mode::Live => {
+                self.events.push(Event::warning(error));
+                Ok(None)
+            }
+            other => other.map(Some),
+        }
     }
 
     /// Ends a file without waiting for it.

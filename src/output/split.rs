@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::destination::Mode;
+use super::destination::{Mode, create_folder};
 use super::sink::{Outbox, Sink};
 use super::wav::{MONO, WavWriter};
 use crate::beam::SourceAudio;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::event::Event;
 use crate::pipeline::Hop;
-use crate::track::rounded;
+use crate::rounding::rounded;
 
 /// One source's file, which stays open for as long as the id can come back.
 struct SourceFile {
@@ -38,31 +38,21 @@ pub(crate) fn is_source_file(name: &str) -> bool {
 
 impl Splitter {
     pub fn create(folder: &Path, mode: Mode) -> Result<Self> {
-        std::fs::create_dir_all(folder)
-            .map_err(|error| Error::Input(format!("cannot make the folder {}: {error}", folder.display())))?;
+        create_folder(folder)?;
         Ok(Self { folder: folder.to_owned(), mode, files: Vec::new(), has_ended: false })
     }
 
     fn write(&mut self, audio: SourceAudio, outbox: &mut Outbox) -> Result<()> {
         let SourceAudio { id, start_s, samples } = audio;
         if self.files.iter().all(|file| file.id != id) {
-            let writer = match WavWriter::create(
-                &self.folder.join(format!("source-{id}.wav")),
-                self.mode,
-                MONO,
-                false,
-            ) {
-                Ok(writer) => {
-                    let (path, start_s) = (writer.name().to_owned(), rounded(start_s, 6));
-                    outbox.events.push(Event::SourceFile { id, path, start_s });
-                    Some(writer)
-                }
-                Err(error) if self.mode == Mode::Live => {
-                    outbox.events.push(Event::warning(error));
-                    None
-                }
-                Err(error) => return Err(error),
-            };
+            let path = self.folder.join(format!("source-{id}.wav"));
+            let writer = outbox.tolerate(self.mode, WavWriter::create(&path, self.mode, MONO, false))?;
+            let path = writer.as_ref().map(|writer| writer.name().to_owned());
+            outbox.events.extend(path.map(|path| Event::SourceFile {
+                id,
+                path,
+                start_s: rounded(start_s, 6),
+            }));
             self.files.push(SourceFile { id, writer, start_s, len: 0 });
         }
         for file in self.files.iter_mut().filter(|file| file.id == id) {

@@ -1,15 +1,14 @@
 //! Writes WAV files that are whole after every write, and turn into RF64 past 4 GB.
 
-use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::destination::{Destination, Mode};
 use super::sink::Outbox;
 use super::spool::{Spool, Writer};
 use crate::dsp::RATE_HZ;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::event::Event;
 use crate::input::{Encoding, Format};
 
@@ -21,6 +20,11 @@ const SPOOL_S: f64 = 6.0;
 /// The buffers are at least this large, so that a beam can wait two minutes for the reader of a pipe.
 const SPOOL_BYTES: usize = 4 << 20;
 
+/// A sample in the format [`MONO`]. One beyond full scale is held at it.
+pub(super) fn mono_bytes(sample: f32) -> [u8; 2] {
+    ((sample * 32768.0).round() as i16).to_le_bytes()
+}
+
 pub(super) struct WavWriter {
     pub format: Format,
     is_live_file: bool,
@@ -28,40 +32,36 @@ pub(super) struct WavWriter {
 }
 
 impl WavWriter {
-    /// A live file takes the first free name of `raw.wav`, `raw-2.wav`, `raw-3.wav`, …
-    /// A pipe gets no header if it is `bare`.
+    /// Only a replay replaces a file. A pipe gets no header if it is `bare`.
     pub fn create(path: &Path, mode: Mode, format: Format, bare: bool) -> Result<Self> {
-        let is_stream = path == Path::new("-") || path.metadata().is_ok_and(|existing| !existing.is_file());
-        let mut options = OpenOptions::new();
-        options.write(true).create(true).truncate(true).create_new(mode == Mode::Live && !is_stream);
-        let (mut number, mut own_path) = (1, path.to_owned());
-        let destination = loop {
-            match Destination::open(&own_path, &options) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
-                other => break other.map_err(|error| Error::opening(&own_path, &error))?,
-            }
-            own_path = numbered(path, number);
-        };
+        Destination::create(path, mode == Mode::Replay).map(|opened| Self::new(opened, mode, format, bare))
+    }
+
+    /// A [`MONO`] file that replaces none, whatever the mode.
+    pub fn create_new(path: &Path, mode: Mode) -> Result<Self> {
+        Destination::create(path, false).map(|opened| Self::new(opened, mode, MONO, false))
+    }
+
+    fn new((destination, name): (Destination, String), mode: Mode, format: Format, bare: bool) -> Self {
         let is_live_file = mode == Mode::Live && destination.is_file();
         let capacity = if mode == Mode::Live {
             SPOOL_BYTES.max(format.len(SPOOL_S) as usize * format.stride())
         } else {
             0
         };
-        let (name, file) =
-            (own_path.display().to_string(), WavFile { destination, format, data_bytes: 0, begun: bare });
+        let file = WavFile { destination, format, data_bytes: 0, begun: bare };
         let path = name.clone();
         let loss = move |bytes| Event::RecordingLost { path: path.clone(), lost_s: format.seconds_in(bytes) };
-        Ok(Self { format, is_live_file, spool: Spool::new(name, mode, capacity, file, loss) })
+        Self { format, is_live_file, spool: Spool::new(name, mode, capacity, file, loss) }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.spool.push(bytes);
     }
 
-    /// For a [`MONO`] file. Samples beyond full scale are held at it.
+    /// For a [`MONO`] file.
     pub fn push_mono(&mut self, samples: &[f32]) {
-        samples.iter().for_each(|sample| self.push(&((sample * 32768.0).round() as i16).to_le_bytes()));
+        samples.iter().for_each(|&sample| self.push(&mono_bytes(sample)));
     }
 
     /// For a [`MONO`] file.
@@ -86,16 +86,6 @@ impl WavWriter {
     pub fn close(self, outbox: &mut Outbox) {
         outbox.close(self.spool);
     }
-}
-
-fn numbered(path: &Path, number: u64) -> PathBuf {
-    let mut name = path.file_stem().unwrap_or_default().to_owned();
-    name.push(format!("-{number}"));
-    if let Some(extension) = path.extension() {
-        name.push(".");
-        name.push(extension);
-    }
-    path.with_file_name(name)
 }
 
 struct WavFile {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use crate::beam::{Beams, SourceAudio};
+use crate::beam::{BeamTarget, Beams, SourceAudio};
 use crate::event::Event;
 use crate::locate::DirectionMap;
 use crate::track::Source;
@@ -18,7 +18,9 @@ pub struct Hop<'a> {
     pub(super) time_s: f64,
     pub(super) sources: Option<&'a [Source]>,
     pub(super) events: &'a [Event],
-    pub(super) beams: &'a Beams,
+    pub(super) beams: Option<&'a Beams>,
+    /// There are none unless the main beam runs.
+    pub(crate) beam_targets: Option<&'a [BeamTarget]>,
     pub(super) map: Option<&'a DirectionMap>,
     /// Whether the clock has jumped since the hop before.
     pub(crate) follows_skip: bool,
@@ -52,12 +54,18 @@ impl<'a> Hop<'a> {
     /// The main beam's next samples, at 16 kHz. Joined, those of all hops are as long as the input
     /// and aligned with it.
     pub fn beam(&self) -> &'a [f32] {
-        self.beams.main_audio()
+        self.beams.map_or(&[], Beams::main_audio)
+    }
+
+    /// Where the main beam listens at the time of the hop's estimate: nowhere while nobody speaks,
+    /// and as a rule in one direction.
+    pub fn beam_targets(&self) -> &'a [BeamTarget] {
+        self.beam_targets.unwrap_or_default()
     }
 
     /// The next samples of the beam on each source that has any.
     pub fn source_audio(&self) -> impl Iterator<Item = SourceAudio<'a>> + use<'a> {
-        self.beams.source_audio()
+        self.beams.into_iter().flat_map(Beams::source_audio)
     }
 
     /// How likely each direction is to sound, if the hop has an estimate and maps were asked for.

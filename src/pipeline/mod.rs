@@ -9,7 +9,7 @@ mod runner;
 use std::ops::Range;
 
 use crate::array::{Array, Bearing, MicSet};
-use crate::beam::{Beams, Steer};
+use crate::beam::{BeamTargets, Beams, Steer, Wanted};
 use crate::dsp::check_rate;
 use crate::engine::Backend;
 use crate::error::{Error, Result, refuse};
@@ -17,7 +17,7 @@ use crate::event::Event;
 use crate::gcc::GccPlan;
 use crate::ingest::{Capacity, Ingest, Position};
 use crate::locate::{DirectionMap, Options, PeakFinder};
-use crate::track::{MAX_TRACKS, Tracker};
+use crate::track::{MAX_TRACKS, Observation, Tracker};
 pub use beamformer::Beamformer;
 pub use hop::Hop;
 pub use locator::{Estimate, Locator};
@@ -59,7 +59,8 @@ pub struct Pipeline {
     runner: Runner,
     finder: PeakFinder,
     tracker: Tracker,
-    beams: Beams,
+    /// They are made when audio is first wanted.
+    beams: Option<Beams>,
     /// How far the hops have got. The ingest can be two batches ahead.
     now: Position,
     /// The samples per channel that the clock has been moved over.
@@ -79,13 +80,14 @@ struct Draft {
     follows_skip: bool,
     events: Vec<Event>,
     map: Option<DirectionMap>,
+    beam_targets: Option<BeamTargets>,
 }
 
 impl Pipeline {
     /// For interleaved input of `channels` channels at `rate_hz`, from 8 to 192 kHz.
     pub fn new(array: &Array, rate_hz: u32, channels: usize, options: &PipelineOptions) -> Result<Self> {
         options.locate.check(array)?;
-        options.beam.steer.checked()?;
+        options.beam.check()?;
         // What is wrong with the input is said before a GPU is looked for.
         check_rate(rate_hz).and_then(|()| array.channel_map(channels))?;
 
@@ -99,7 +101,7 @@ impl Pipeline {
             ingest: Ingest::new(array, rate_hz, channels, capacity)?,
             finder: PeakFinder::new(array.axes(), &options.locate.model),
             tracker: Tracker::new(array.axes()),
-            beams: Beams::new(array),
+            beams: None,
             now: Position::default(),
             skipped: 0,
             dead_mics: MicSet::default(),
@@ -110,7 +112,7 @@ impl Pipeline {
             options: options.clone(),
             runner,
         };
-        pipeline.configure_beams();
+        pipeline.configure_beams(options)?;
         let (processor, gpu_failure) = (pipeline.processor(), pipeline.gpu_failure());
         tracing::debug!(
             array = array.name(),
@@ -144,26 +146,29 @@ impl Pipeline {
                 break hop;
             }
             if samples.is_empty() && !self.runner.is_busy() {
-                self.listen_until(self.ingest.now());
+                self.listen_until(self.ingest.now())?;
                 return Ok(false);
             }
             self.ingest.take(samples)?;
             if let Err(fault) = self.runner.exchange(&self.ingest, &mut self.draft.events) {
-                self.listen_until(self.ingest.end_of_hop(self.runner.first_collected()));
+                // The beams' network shares the GPU, so it can only repeat the fault.
+                let _ = self.run_beams(self.ingest.end_of_hop(self.runner.first_collected()));
                 return Err(fault);
             }
         };
         // The beams learn of an estimate right where it ends, however the input was cut.
-        self.listen_until(self.ingest.end_of_hop(hop));
-        let output = self.runner.output(hop);
-        let peaks = self.finder.peaks(output, self.options.locate.estimator);
-        self.tracker.step(peaks.clone(), &self.options.locate, &mut self.draft.events);
-        self.beams.follow(&self.ingest, self.now, self.tracker.sources(), &self.draft.events);
+        self.listen_until(self.ingest.end_of_hop(hop))?;
+        let peaks = self.finder.peaks(self.runner.output(hop), self.options.locate.estimator);
+        let observation =
+            Observation { time_s: self.time_s(), peaks: peaks.clone(), energy: self.now.energy };
+        self.tracker.step(observation, &self.options.locate, &mut self.draft.events);
+        self.tell_the_beams();
         tracing::trace!(hop, ?peaks, sources = ?self.tracker.sources(), "tracked a hop");
 
         if !self.is_in_gap {
             self.draft.has_estimate = true;
-            self.draft.map = self.options.maps.then(|| self.finder.map(output));
+            self.draft.map = self.options.maps.then(|| self.finder.map(self.runner.output(hop)));
+            self.draft.beam_targets = self.beams.as_ref().and_then(Beams::targets);
             self.tell_of_microphones();
         }
         self.draft.is_handed_out = true;
@@ -183,8 +188,8 @@ impl Pipeline {
         self.open_draft();
         if !std::mem::replace(&mut self.has_ended, true) {
             self.ingest.finish();
-            self.beams.finish(&self.ingest, self.now);
-            self.tracker.pass_time(0.0, &mut self.draft.events);
+            self.beams.iter_mut().for_each(|beams| beams.finish(&self.ingest, self.now));
+            self.tracker.pass_time(self.time_s(), 0.0, &self.options.locate, &mut self.draft.events);
         }
         self.flush()
     }
@@ -201,7 +206,7 @@ impl Pipeline {
         self.runner.reset();
         self.finder.reset();
         self.tracker.reset();
-        self.beams.reset(self.options.beam.steer);
+        self.beams.iter_mut().for_each(|beams| beams.reset(self.options.beam.steer));
         (self.now, self.skipped, self.dead_mics, self.has_ended) = Default::default();
         self.note(Event::Reset);
     }
@@ -209,17 +214,20 @@ impl Pipeline {
     /// Moves the clock over `len` samples per channel that were lost. The sources age by that time.
     pub fn skip(&mut self, len: u64) {
         self.open_draft();
-        self.skipped = self.skipped.saturating_add(len);
-        self.draft.follows_skip = true;
-        self.tracker.pass_time(self.seconds(len) as f32, &mut self.draft.events);
-        self.beams.follow(&self.ingest, self.now, self.tracker.sources(), &self.draft.events);
-        self.beams.set_origin(self.seconds(self.skipped));
+        self.tracker.pass_time(
+            self.time_s(),
+            self.seconds(len) as f32,
+            &self.options.locate,
+            &mut self.draft.events,
+        );
+        (self.skipped, self.draft.follows_skip) = (self.skipped.saturating_add(len), true);
+        self.tell_the_beams();
     }
 
     /// Points the main beam elsewhere. The change fades in over 64 ms.
     pub fn steer(&mut self, steer: Steer) -> Result<()> {
         self.options.beam.steer = steer.checked()?;
-        self.configure_beams();
+        self.beams.iter_mut().for_each(|beams| beams.configure(wanted(&self.options)));
         Ok(())
     }
 
@@ -233,15 +241,16 @@ impl Pipeline {
     pub fn set_options(&mut self, options: &PipelineOptions) -> Result<()> {
         let (old, new) = (&self.options.locate, &options.locate);
         new.check(&self.array)?;
-        options.beam.steer.checked()?;
+        options.beam.check()?;
         if (old.backend, old.batch_hops) != (new.backend, new.batch_hops) || !old.model.is(&new.model) {
             refuse!("the back end, the model and the batch size cannot change; make a new pipeline");
         }
-        if settings(old) != settings(new) {
+        let has_new_settings = settings(old) != settings(new);
+        self.configure_beams(options)?;
+        if has_new_settings {
             self.note(settings(new));
         }
         self.options = options.clone();
-        self.configure_beams();
         Ok(())
     }
 
@@ -261,19 +270,41 @@ impl Pipeline {
         if self.draft.is_handed_out {
             self.draft.events.clear();
             self.draft = Draft { events: std::mem::take(&mut self.draft.events), ..Draft::default() };
-            self.beams.clear_audio();
+            self.beams.iter_mut().for_each(Beams::clear_audio);
         }
     }
 
-    fn listen_until(&mut self, position: Position) {
-        self.now = position;
-        self.beams.advance(&self.ingest, position);
+    fn listen_until(&mut self, position: Position) -> Result<()> {
+        self.run_beams(position).inspect_err(|fault| {
+            self.draft.events.push(Event::GpuFault { message: fault.to_string(), survived: false });
+        })
     }
 
-    fn configure_beams(&mut self) {
+    fn run_beams(&mut self, position: Position) -> Result<()> {
+        self.now = position;
+        self.beams.as_mut().map_or(Ok(()), |beams| beams.advance(&self.ingest, position))
+    }
+
+    fn tell_the_beams(&mut self) {
+        let (time_s, origin_s) = (self.time_s(), self.seconds(self.skipped));
+        if let Some(beams) = &mut self.beams {
+            beams.follow(&self.ingest, self.tracker.known(&self.options.locate, time_s));
+            beams.set_origin(origin_s);
+        }
+    }
+
+    fn configure_beams(&mut self, options: &PipelineOptions) -> Result<()> {
         self.open_draft();
-        let PipelineOptions { beam, beam_audio, source_audio, .. } = &self.options;
-        self.beams.configure(&self.ingest, self.now, beam, *beam_audio, *source_audio);
+        if let Some(beams) = &mut self.beams {
+            beams.configure(wanted(options));
+        } else if options.beam_audio || options.source_audio {
+            let backend = if self.backend() == Backend::Cpu { Backend::Cpu } else { options.locate.backend };
+            let mut beams = Beams::new(&self.array, backend, wanted(options), self.now)?;
+            beams.set_origin(self.seconds(self.skipped));
+            self.beams = Some(beams);
+            self.tell_the_beams();
+        }
+        Ok(())
     }
 
     fn tell_of_microphones(&mut self) {
@@ -292,6 +323,10 @@ impl Pipeline {
     }
 }
 
+fn wanted(options: &PipelineOptions) -> Wanted<'_> {
+    Wanted { options: &options.beam, main: options.beam_audio, sources: options.source_audio }
+}
+
 fn settings(options: &Options) -> Event {
     let Options { estimator, threshold, only_speech, ref ignore, .. } = *options;
     Event::Settings { estimator, threshold, only_speech, ignore: ignore.clone() }
@@ -305,7 +340,8 @@ impl Pipeline {
             time_s: self.time_s(),
             sources: self.draft.has_estimate.then(|| self.tracker.sources()),
             events: &self.draft.events,
-            beams: &self.beams,
+            beams: self.beams.as_ref(),
+            beam_targets: self.draft.beam_targets.as_deref(),
             map: self.draft.map.as_ref(),
             follows_skip: self.draft.follows_skip,
             utc: None,
@@ -343,7 +379,11 @@ impl Pipeline {
 
     /// Where the main beam points, if it runs and points anywhere.
     pub(crate) fn beam_bearing(&self) -> Option<Bearing> {
-        self.beams.bearing()
+        self.beams
+            .as_ref()?
+            .targets()?
+            .first()
+            .map(|target| Bearing { azimuth_deg: target.azimuth_deg, elevation_deg: target.elevation_deg })
     }
 
     /// The GPU's name, or the CPU's vector instructions.

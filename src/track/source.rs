@@ -4,6 +4,7 @@ use glam::Vec3;
 use serde::{Serialize, Serializer};
 
 use crate::array::unit_vector;
+use crate::rounding::{rounded, rounded_azimuth};
 
 /// The most sources that are reported at once.
 pub(crate) const MAX_SOURCES: usize = 4;
@@ -61,16 +62,10 @@ impl From<&Source> for LoggedSource {
     fn from(source: &Source) -> Self {
         Self {
             id: source.id,
-            azimuth_deg: source.azimuth_deg.map(|degrees| rounded(degrees, 2) % 360.0),
+            azimuth_deg: source.azimuth_deg.map(rounded_azimuth),
             elevation_deg: source.elevation_deg.map(|degrees| rounded(degrees, 2)),
             confidence: rounded(source.confidence, 3),
             speech: rounded(source.speech, 3),
         }
     }
-}
-
-pub(crate) fn rounded(value: impl Into<f64>, decimals: i32) -> f64 {
-    let scale = 10f64.powi(decimals);
-    // Adding zero turns -0.0 into 0.0.
-    (value.into() * scale).round() / scale + 0.0
 }

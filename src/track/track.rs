@@ -6,6 +6,8 @@ use glam::Vec3;
 
 use super::evidence::Evidence;
 use super::motion::Motion;
+use super::segments::Segmenter;
+use crate::array::heard_angle;
 use crate::locate::Peak;
 use crate::model::HOP_S;
 
@@ -34,11 +36,25 @@ const A_TALKER: f32 = 0.7;
 const STILL_A_TALKER: f32 = 0.4;
 /// Two sources that meet at less than this are taken for one.
 const PASSING_DEG_S: f32 = 17.0;
+/// The forgetting factor of what a source has been over all its turns, for each peak: 10 s of sound.
+const RECORD_FORGETTING: f32 = 0.995;
+
+/// What is kept of a source through its pauses.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Record {
+    /// For how long it has sounded and spoken, where each peak counts as much as its score.
+    pub heard_s: f32,
+    pub spoken_s: f32,
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Track {
     /// It gets an id when it is first reported.
     pub id: Option<u64>,
+    /// It has a key from its first peak on.
+    pub key: u64,
+    pub record: Record,
+    pub segmenter: Segmenter,
     pub motion: Motion,
     pub evidence: Evidence,
     /// The mean of its recent peaks' speech probabilities, and their weight.
@@ -53,9 +69,12 @@ pub(super) struct Track {
 }
 
 impl Track {
-    pub fn new(peak: &Peak) -> Self {
+    pub fn new(key: u64, record: Record, peak: &Peak) -> Self {
         let mut track = Self {
             id: None,
+            key,
+            record,
+            segmenter: Segmenter::default(),
             motion: Motion::new(peak.toward),
             evidence: Evidence::default(),
             speech: 0.0,
@@ -77,6 +96,11 @@ impl Track {
         self.silent_s > COAST_S
     }
 
+    /// How little it is worth remembering: a blip of a minute ago goes before a talker of ten.
+    pub fn staleness(&self) -> f32 {
+        self.silent_s / self.record.heard_s
+    }
+
     /// Moves on by one hop.
     pub fn predict(&mut self) {
         self.silent_s += HOP_S;
@@ -95,28 +119,23 @@ impl Track {
     /// How far `toward` is from it, as a part of the furthest that a peak of its own could be.
     pub fn distance(&self, toward: Vec3) -> f32 {
         let strayed = self.motion.velocity.length() * (REACH_AHEAD_S + self.silent_s.min(COAST_S) / 2.0);
-        self.angle_to(toward) / (REACH_DEG.to_radians() + strayed)
-    }
-
-    /// Elevation is heard less sharply than azimuth, so it counts for less.
-    fn angle_to(&self, toward: Vec3) -> f32 {
-        let own = self.motion.toward;
-        let rise = own.z.clamp(-1.0, 1.0).asin() - toward.z.clamp(-1.0, 1.0).asin();
-        (own.angle_between(toward).powi(2) - 0.8 * rise * rise).max(0.0).sqrt()
+        heard_angle(self.motion.toward, toward) / (REACH_DEG.to_radians() + strayed)
     }
 
     /// A `shared` peak is that of two sources together, and says little about where either is.
     pub fn update(&mut self, peak: &Peak, shared: bool) {
         if self.is_cold() {
-            *self = Self { id: self.id, ..Self::new(peak) };
+            *self = Self { id: self.id, ..Self::new(self.key, self.record, peak) };
             return;
         }
         let noise_deg = if shared { SHARED_NOISE_DEG } else { PEAK_NOISE_DEG } / peak.score.powi(2);
         self.motion.correct(peak.toward, noise_deg);
-        self.evidence.add(peak.score, self.angle_to(peak.toward).to_degrees());
+        self.evidence.add(peak.score, heard_angle(self.motion.toward, peak.toward).to_degrees());
         self.speech_weight = SPEECH_FORGETTING * self.speech_weight + peak.score;
         self.speech += (peak.speech - self.speech) * peak.score / self.speech_weight;
         self.is_talker = self.speech > if self.is_talker { STILL_A_TALKER } else { A_TALKER };
+        self.record.heard_s = RECORD_FORGETTING * self.record.heard_s + HOP_S * peak.score;
+        self.record.spoken_s = RECORD_FORGETTING * self.record.spoken_s + HOP_S * peak.score * peak.speech;
         self.silent_s = 0.0;
         if peak.score >= FADED * self.evidence.best {
             self.hold_s = (self.hold_s + HOP_S + HOLD_PER_PEAK_S * peak.score).min(LONGEST_HOLD_S);

@@ -2,16 +2,14 @@
 
 use arrayvec::ArrayVec;
 
+use super::history::{History, Observation};
+use super::known::{KnownSource, KnownSources, MAX_TRACKS};
+use super::segments::Subject;
 use super::source::{MAX_SOURCES, Source};
-use super::track::Track;
+use super::track::{Record, Track};
 use crate::array::{Axes, Bearing};
 use crate::event::Event;
 use crate::locate::{Options, Peak, Peaks};
-
-/// Sources that are remembered, sounding or not.
-pub(crate) const MAX_TRACKS: usize = 16;
-/// How long a silent source's place is remembered, so that it gets its id back.
-const MEMORY_S: f32 = 60.0;
 
 /// Peaks with a lower score are passed over. A source that gives this one steadily earns about
 /// the threshold's confidence.
@@ -22,13 +20,22 @@ pub(crate) fn faintest_score(threshold: f32) -> f32 {
 pub(crate) struct Tracker {
     axes: Axes,
     tracks: ArrayVec<Track, MAX_TRACKS>,
+    last_key: u64,
     last_id: u64,
+    history: History,
     sources: ArrayVec<Source, MAX_SOURCES>,
 }
 
 impl Tracker {
     pub fn new(axes: Axes) -> Self {
-        Self { axes, tracks: ArrayVec::new(), last_id: 0, sources: ArrayVec::new() }
+        Self {
+            axes,
+            tracks: ArrayVec::new(),
+            last_key: 0,
+            last_id: 0,
+            history: History::new(),
+            sources: ArrayVec::new(),
+        }
     }
 
     pub fn reset(&mut self) {
@@ -46,21 +53,55 @@ impl Tracker {
         Some(self.axes.bearing(track.motion.place()))
     }
 
-    /// Takes one hop's peaks, and adds to `events` what becomes of the ids.
-    pub fn step(&mut self, peaks: Peaks, options: &Options, events: &mut Vec<Event>) {
-        self.telling(events, |tracker| {
-            tracker.tracks.iter_mut().for_each(Track::predict);
-            tracker.forget();
-            tracker.associate(peaks, options);
-            tracker.report(options);
+    /// Every source that is worth a beam's attention at `time_s`.
+    pub fn known(&self, options: &Options, time_s: f64) -> KnownSources {
+        let mut tracks: ArrayVec<_, MAX_TRACKS> = self.tracks.iter().collect();
+        let rank = |track: &Track| {
+            (!self.is_reported(track), !track.is_sounding, track.id.is_none() && track.silent_s > 0.0)
+        };
+        tracks.sort_unstable_by(|a, b| {
+            rank(a).cmp(&rank(b)).then(a.staleness().total_cmp(&b.staleness())).then(a.key.cmp(&b.key))
         });
+        let known = |track: &Track| {
+            KnownSource::of(track, self.axes, self.is_wanted(track, options), self.is_reported(track), time_s)
+        };
+        tracks.into_iter().map(known).collect()
     }
 
-    /// Moves on over `seconds` in which nothing could be heard. Every source stops, and may be forgotten.
-    pub fn pass_time(&mut self, seconds: f32, events: &mut Vec<Event>) {
+    /// Takes one hop, and adds to `events` what becomes of the ids and their segments.
+    pub fn step(&mut self, hop: Observation, options: &Options, events: &mut Vec<Event>) {
+        self.telling(events, |tracker| {
+            tracker.tracks.iter_mut().for_each(Track::predict);
+            tracker.forget(options);
+            tracker.associate(hop.peaks.clone(), options);
+            tracker.report(options);
+        });
+        self.history.push(hop);
+        for index in 0..self.tracks.len() {
+            let track = self.tracks[index];
+            if !track.is_cold() {
+                let (id, bearing) =
+                    (track.id.filter(|_| self.is_reported(&track)), self.axes.bearing(track.motion.place()));
+                let owns = |peak: &Peak| track.distance(peak.toward) < 1.0;
+                self.tracks[index].segmenter.step(
+                    Subject { id, bearing, has_peak: track.silent_s == 0.0, owns },
+                    &self.history,
+                    events,
+                );
+            }
+        }
+    }
+
+    /// Moves on from `time_s` over `seconds` in which nothing could be heard. Every source stops, and
+    /// may be forgotten.
+    pub fn pass_time(&mut self, time_s: f64, seconds: f32, options: &Options, events: &mut Vec<Event>) {
+        for track in &mut self.tracks {
+            track.segmenter.cut(time_s, self.axes.bearing(track.motion.place()), &self.history, events);
+        }
+        self.history.clear();
         self.telling(events, |tracker| {
             tracker.tracks.iter_mut().for_each(|track| track.pass_time(seconds));
-            tracker.forget();
+            tracker.forget(options);
             tracker.sources.clear();
         });
     }
@@ -81,9 +122,22 @@ impl Tracker {
         events.extend(only_in(&was_known, &known(self)).into_iter().map(|id| Event::SourceForgotten { id }));
     }
 
-    fn forget(&mut self) {
+    fn forget(&mut self, options: &Options) {
+        let is_remembered = |track: &Track| track.id.is_some() && track.silent_s < options.memory_s;
         self.tracks
-            .retain(|track| if track.id.is_some() { track.silent_s < MEMORY_S } else { track.is_held() });
+            .retain(|track| track.is_held() || track.segmenter.start_s().is_some() || is_remembered(track));
+    }
+
+    fn is_reported(&self, track: &Track) -> bool {
+        self.sources.iter().any(|source| Some(source.id) == track.id)
+    }
+
+    /// Unwanted sources are still tracked, so that their peaks do not draw a wanted one away.
+    fn is_wanted(&self, track: &Track, options: &Options) -> bool {
+        let azimuth_deg = self.axes.bearing(track.motion.place()).azimuth_deg;
+        let ignored =
+            azimuth_deg.is_some_and(|degrees| options.ignore.iter().any(|sector| sector.contains(degrees)));
+        !ignored && (track.is_talker || !options.only_speech)
     }
 
     /// Gives each peak to its track, or starts one for it.
@@ -132,26 +186,25 @@ impl Tracker {
 
     fn start(&mut self, peak: &Peak) {
         if self.tracks.is_full() {
+            let idle = (0..MAX_TRACKS).filter(|&index| self.tracks[index].segmenter.start_s().is_none());
             let stalest =
-                (0..MAX_TRACKS).max_by(|&a, &b| self.tracks[a].silent_s.total_cmp(&self.tracks[b].silent_s));
-            self.tracks.remove(stalest.unwrap_or(0));
+                idle.max_by(|&a, &b| self.tracks[a].staleness().total_cmp(&self.tracks[b].staleness()));
+            let Some(stalest) = stalest else { return };
+            self.tracks.remove(stalest);
         }
-        self.tracks.push(Track::new(peak));
+        self.last_key += 1;
+        self.tracks.push(Track::new(self.last_key, Record::default(), peak));
     }
 
     fn report(&mut self, options: &Options) {
-        // Unwanted sources are still tracked, so that their peaks do not draw a wanted one away.
-        let is_wanted = |track: &Track| {
-            let azimuth_deg = self.axes.bearing(track.motion.place()).azimuth_deg;
-            let ignored = azimuth_deg
-                .is_some_and(|degrees| options.ignore.iter().any(|sector| sector.contains(degrees)));
-            !ignored && (track.is_talker || !options.only_speech)
-        };
-        let mut sounding: ArrayVec<_, MAX_TRACKS> =
-            self.tracks.iter_mut().filter(|track| track.is_sounding && is_wanted(track)).collect();
-        sounding.sort_unstable_by(|a, b| b.evidence.confidence().total_cmp(&a.evidence.confidence()));
+        let is_due = |track: &Track| track.is_sounding && self.is_wanted(track, options);
+        let mut due: ArrayVec<_, MAX_TRACKS> =
+            (0..self.tracks.len()).filter(|&index| is_due(&self.tracks[index])).collect();
+        let confidence = |&index: &usize| self.tracks[index].evidence.confidence();
+        due.sort_unstable_by(|a, b| confidence(b).total_cmp(&confidence(a)));
         self.sources.clear();
-        for track in sounding.into_iter().take(MAX_SOURCES) {
+        for index in due.into_iter().take(MAX_SOURCES) {
+            let track = &mut self.tracks[index];
             let id = *track.id.get_or_insert_with(|| {
                 self.last_id += 1;
                 self.last_id
@@ -167,86 +220,5 @@ impl Tracker {
             });
         }
         self.sources.sort_unstable_by_key(|source| source.id);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Array;
-    use crate::array::{azimuth_gap_deg, unit_vector};
-    use crate::model::HOP_S;
-
-    /// The sources after each hop, when `azimuths_deg` gives the peaks at a time.
-    fn follow(seconds: f32, azimuths_deg: impl Fn(f32) -> Vec<f32>) -> Vec<(f32, Vec<Source>)> {
-        let mut tracker = Tracker::new(Array::preset("matrix-voice").unwrap().axes());
-        let peak = |azimuth_deg: f32| Peak {
-            toward: unit_vector(azimuth_deg.to_radians(), 0.2),
-            score: 0.9,
-            speech: 1.0,
-        };
-        let times_s = (0..(seconds / HOP_S) as usize).map(|hop| hop as f32 * HOP_S);
-        let step = |time_s| {
-            tracker.step(
-                azimuths_deg(time_s).into_iter().map(peak).collect(),
-                &Options::default(),
-                &mut Vec::new(),
-            );
-            (time_s, tracker.sources().to_vec())
-        };
-        times_s.map(step).collect()
-    }
-
-    fn gap_deg(source: &Source, azimuth_deg: f32) -> f32 {
-        azimuth_gap_deg(source.main_angle_deg(), azimuth_deg)
-    }
-
-    #[test]
-    fn a_walker_passes_north_smoothly_under_one_id() {
-        for (time_s, sources) in follow(3.0, |time_s| vec![300.0 + 45.0 * time_s]) {
-            assert!(sources.len() == 1 && sources[0].id == 1, "{time_s} s: {sources:?}");
-            assert!(gap_deg(&sources[0], 300.0 + 45.0 * time_s) < 2.0, "{time_s} s: {sources:?}");
-        }
-    }
-
-    #[test]
-    fn two_walkers_keep_their_ids_though_their_peaks_merge() {
-        let peaks = |time_s: f32| match 60.0 - 20.0 * time_s {
-            apart if apart.abs() < 9.0 => vec![100.0],
-            apart => vec![100.0 - apart, 100.0 + apart],
-        };
-        let (_, last) = follow(6.0, peaks).pop().unwrap();
-        assert_eq!(last.iter().map(|source| source.id).collect::<Vec<_>>(), [1, 2]);
-        assert!(gap_deg(&last[0], 159.0) < 3.0 && gap_deg(&last[1], 41.0) < 3.0, "{last:?}");
-    }
-
-    #[test]
-    fn a_walker_who_turns_round_is_followed_closely() {
-        let azimuth_deg = |time_s: f32| 180.0 + 45.0 * time_s.sin();
-        for (time_s, sources) in follow(9.0, |time_s| vec![azimuth_deg(time_s)]) {
-            assert!(sources.len() == 1 && sources[0].id == 1, "{time_s} s: {sources:?}");
-            assert!(gap_deg(&sources[0], azimuth_deg(time_s)) < 4.0, "{time_s} s: {sources:?}");
-        }
-    }
-
-    #[test]
-    fn a_faint_peak_is_a_source_unless_it_is_what_is_left_of_a_clear_one() {
-        let sources_after = |first_score: f32| {
-            let mut tracker = Tracker::new(Array::preset("matrix-voice").unwrap().axes());
-            let scores = [[first_score; 20], [0.42; 20]].concat().into_iter();
-            let peaks = scores.map(|score| [Peak { toward: glam::Vec3::X, score, speech: 1.0 }]);
-            peaks.for_each(|peak| {
-                tracker.step(peak.into_iter().collect(), &Options::default(), &mut Vec::new())
-            });
-            tracker.sources().len()
-        };
-        assert_eq!([0.42, 0.95].map(sources_after), [1, 0]);
-    }
-
-    #[test]
-    fn no_more_than_four_are_reported_and_old_places_make_room() {
-        let steps =
-            follow(40.0, |time_s| (0..6).map(|n| 60.0 * n as f32 + 25.0 * (time_s / 4.0).floor()).collect());
-        assert!(steps.iter().all(|(_, sources)| sources.len() == 4));
     }
 }

@@ -58,7 +58,8 @@ int cuCtxPushCurrent_v2(void* context) { return require(context == &primary, "an
 int cuCtxPopCurrent_v2(void** context) { return require(depth-- > 0, "a pop too many"), OK; }
 
 int cuDevicePrimaryCtxRelease(int device) {
-    require(--retained >= 0 && depth == 0 && (fault || live_bytes == 0), "released with something left");
+    require(--retained >= 0 && depth == 0 && (fault || retained || live_bytes == 0), "released with something left");
+    if (retained) return OK;
     fprintf(stderr, "stand-in driver: %ld runs, %ld launches, %ld copies, %ld bytes\n", runs, launches, copies, peak_bytes);
     return OK;
 }

@@ -123,7 +123,8 @@ fn tracking_stays_with_one_talker_until_it_stops() {
     let both = first().talker(200.0, 10.0, 1.0..6.0);
     let (out, alone) = (listen(&both, &BeamOptions::default()), listen(&first(), &BeamOptions::default()));
     let difference: Vec<f32> = out.iter().zip(&alone).map(|(a, b)| a - b).collect();
-    assert!(level_db(&difference, 1.5..3.4) < level_db(&alone, 1.5..3.4) - 10.0);
+    // The first second of the other's turn is heard too, in case it is a change of turns.
+    assert!(level_db(&difference, 2.2..3.4) < level_db(&alone, 2.2..3.4) - 10.0);
     assert!((level_db(&out, 4.8..6.0) - level_db(&first_mic(&both), 4.8..6.0)).abs() < 0.5);
 }
 
@@ -139,7 +140,7 @@ fn silence_clipping_equal_channels_and_a_dead_microphone_do_no_harm() {
     for (index, fault) in faults.into_iter().enumerate() {
         let mut scene = Scene::around(&preset("respeaker-4mic-hat"), 2.0).talker(50.0, 20.0, 0.0..2.0);
         scene.samples.chunks_mut(4).for_each(fault);
-        for method in METHODS {
+        for method in METHODS.into_iter().chain([BeamMethod::Learned]) {
             let out = listen(&scene, &settings(method, true, toward(50.0, 20.0)));
             let (level_db, input_db) = (level_db(&out, 0.7..2.0), level_db(&first_mic(&scene), 0.7..2.0));
             assert!(

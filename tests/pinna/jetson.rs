@@ -4,7 +4,7 @@ use std::process::Command;
 
 use crate::program::{Run, Sandbox, estimates, lines};
 use crate::rig::compile_library;
-use crate::scene::{Scene, azimuth_gap_deg, preset, sphere};
+use crate::scene::{Scene, azimuth_gap_deg, from_pcm16, preset, sdr_db, sphere};
 
 /// Runs the program against the stand-in, with these of its settings.
 fn on_jetson(sandbox: &Sandbox, arguments: &str, settings: &[(&str, &str)]) -> Run {
@@ -103,6 +103,30 @@ fn after_a_fault_cuda_finishes_its_files_and_fails() {
     // The second batch begins with the hop that ends at 1.6 s.
     assert!(log[log.len() - 2..].iter().all(|line| line["t"] == 1.6) && estimates(&run.text()).len() == 32);
     assert_eq!(sandbox.read("out.wav").len(), 80 + 2 * 25_600);
+}
+
+#[test]
+fn the_beams_network_runs_on_the_gpu_and_after_a_fault_on_the_cpu() {
+    let (sandbox, demo) = (Sandbox::new(), "demo --headless --steer 60 --beam -");
+    let [without, with] = ["demo --headless", demo].map(|run| counts(&on_jetson(&sandbox, run, &[])));
+    assert!(with[0] > without[0] + 400 && with[2] == 0, "{with:?} against {without:?}");
+
+    let rescued = on_jetson(&sandbox, demo, &[("FAULT_AT", "20")]);
+    assert!(
+        rescued.status == 0 && rescued.stderr.matches("ILLEGAL_ADDRESS").count() == 1,
+        "{}",
+        rescued.stderr
+    );
+    let [rescued, cpu] =
+        [rescued, sandbox.succeed(&format!("{demo} --backend cpu"))].map(|run| from_pcm16(&run.stdout));
+    assert!(rescued.len() == cpu.len() && sdr_db(&cpu[32_000..], &rescued[32_000..]) > 20.0);
+
+    let failed = on_jetson(&sandbox, &format!("{demo} --backend cuda"), &[("FAULT_AT", "20")]);
+    assert!(
+        failed.status == 1 && failed.stderr.contains("while running the beam's network"),
+        "{}",
+        failed.stderr
+    );
 }
 
 #[test]

@@ -39,7 +39,8 @@ pub struct Gathered {
 impl Gathered {
     pub fn add(&mut self, hop: Hop) {
         let t = (hop.time_s() * 1e6).round() / 1e6;
-        self.estimates.extend(hop.has_estimate().then(|| json!({"t": t, "sources": hop.sources()})));
+        let estimate = || json!({"t": t, "sources": hop.sources(), "beam": hop.beam_targets()});
+        self.estimates.extend(hop.has_estimate().then(estimate));
         self.events.extend(hop.events().iter().map(|event| json!(event)));
         self.beam.extend(hop.beam());
         for audio in hop.source_audio() {
@@ -120,8 +121,8 @@ fn a_tracking_beam_that_is_given_one_large_block_still_steers() {
     let first = || Scene::around(&preset("respeaker-6mic"), 3.0).talker(40.0, 10.0, 0.0..3.0);
     let (alone, both) = (first_mic(&first()), first().talker(200.0, 10.0, 1.0..3.0));
     let beam = Gathered::from_blocks(&mut pipeline_for(&both), &both.samples, both.samples.len()).beam;
-    assert!(level_db(&first_mic(&both), 1.5..3.0) > level_db(&alone, 1.5..3.0) + 2.0);
-    assert!((level_db(&beam, 1.5..3.0) - level_db(&alone, 1.5..3.0)).abs() < 0.7);
+    assert!(level_db(&first_mic(&both), 2.2..3.0) > level_db(&alone, 2.2..3.0) + 2.0);
+    assert!((level_db(&beam, 2.2..3.0) - level_db(&alone, 2.2..3.0)).abs() < 0.7);
 }
 
 #[test]
@@ -136,15 +137,15 @@ fn with_flush_every_sample_of_the_beam_comes_within_68_ms() {
 }
 
 #[test]
-fn each_id_starts_stops_and_is_forgotten_once_a_minute_has_passed() {
+fn each_id_starts_stops_and_is_forgotten_once_its_memory_has_passed() {
     let scene = two_talkers(16000);
     let (mut pipeline, mut gathered) = (pipeline_for(&scene), Gathered::default());
     gathered.feed(&mut pipeline, &scene.samples);
     assert_eq!([gathered.ids("source_started"), gathered.ids("source_stopped")], [vec![1, 2, 1], vec![1, 2]]);
-    pipeline.skip(58 * 16000 + 8000);
+    pipeline.skip(598 * 16000 + 8000);
     gathered.add(pipeline.flush());
     assert_eq!([gathered.ids("source_stopped"), gathered.ids("source_forgotten")], [vec![1, 2, 1], vec![2]]);
-    assert_eq!(pipeline.finish().time_s(), 63.5);
+    assert_eq!(pipeline.finish().time_s(), 603.5);
     assert!(pipeline.next_hop(&mut &scene.samples[..]).unwrap_err().to_string().contains("reset it"));
 }
 

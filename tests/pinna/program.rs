@@ -6,6 +6,8 @@ use std::process::{Command, Output, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::scene::{Scene, from_pcm16};
+
 pub struct Sandbox(TempDir);
 
 pub struct Run {
@@ -65,6 +67,7 @@ impl Sandbox {
         command
             .env("ALSA_CONFIG_PATH", folder.join("alsa.conf"))
             .env("HOME", folder)
+            .env("XDG_RUNTIME_DIR", folder)
             .env("PULSE_RUNTIME_PATH", folder);
         command.env("PULSE_SERVER", format!("unix:{}", folder.join("socket").display()));
         command.env("DBUS_SESSION_BUS_ADDRESS", "disabled:").env("DBUS_SYSTEM_BUS_ADDRESS", "disabled:")
@@ -87,6 +90,20 @@ impl Sandbox {
         Self::confine(self.0.path(), command.args([name, "--include-ignored"]).envs([variable]));
         let run = Run::from(command.output().unwrap());
         assert!(run.status == 0 && run.text().contains(" 1 passed"), "{}{}", run.text(), run.stderr);
+    }
+
+    /// Replays `scene` with these flags, and returns the beam and the lines of the log.
+    pub fn listen(&self, scene: &Scene, flags: &str) -> (Vec<f32>, Vec<Value>) {
+        std::fs::write(self.path("in.wav"), scene.wav()).unwrap();
+        let mic = |mic: &pinna::Mic| {
+            format!("[[mic]]\nchannel = {}\nposition_m = {:?}\n", mic.channel, mic.position_m)
+        };
+        std::fs::write(self.path("array.toml"), scene.array.mics().iter().map(mic).collect::<String>())
+            .unwrap();
+        let run = self.succeed(&format!(
+            "replay in.wav --array array.toml --headless --beam - --log log.jsonl {flags}"
+        ));
+        (from_pcm16(&run.stdout), lines(&self.text("log.jsonl")))
     }
 
     /// Asserts status 2 and a message that contains `cause`.
@@ -132,5 +149,5 @@ pub fn assert_ends_at(log: &str, azimuth_deg: f32) {
 /// Real speech: the demo's first talker, as the beam gives it.
 pub fn demo_voice(seconds: f32) -> Vec<f32> {
     let bytes = Sandbox::new().succeed("demo --headless --backend cpu --beam - --steer 60").stdout;
-    crate::scene::from_pcm16(&bytes[..(seconds * 32e3) as usize])
+    from_pcm16(&bytes[..(seconds * 32e3) as usize])
 }

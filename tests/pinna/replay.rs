@@ -166,7 +166,7 @@ fn a_fan_is_told_from_a_talker_and_either_can_be_left_out() {
     let sandbox = Sandbox::new().with("in.wav", scene.wave(350.0, 10.0, fan).wav());
 
     let log = lines(&sandbox.succeed(&format!("{REPLAY} --log -")).text());
-    let sources = log[log.len() - 2]["sources"].as_array().unwrap();
+    let sources = log.iter().rev().find_map(|line| line["sources"].as_array()).unwrap();
     let speech_at = |azimuth_deg: f64| {
         let is_there =
             |source: &&serde_json::Value| (source["azimuth_deg"].as_f64().unwrap() - azimuth_deg).abs() < 4.0;

@@ -55,12 +55,35 @@ impl Scene {
     /// Adds steady noise from all around.
     pub fn diffuse_noise(mut self) -> Self {
         for _ in 0..60 {
-            let (azimuth_deg, elevation_deg) =
-                (360.0 * self.rng.f32(), (2.0 * self.rng.f32() - 1.0).asin().to_degrees());
+            let (azimuth_deg, elevation_deg) = self.any_direction_deg();
             let dry = (0..self.len()).map(|_| 0.03 * (self.rng.f32() - 0.5)).collect();
             self = self.wave(azimuth_deg, elevation_deg, dry);
         }
         self
+    }
+
+    /// Adds `dry` from `start_s` on.
+    pub fn sound(self, azimuth_deg: f32, start_s: f32, dry: &[f32]) -> Self {
+        let placed = placed(dry, start_s, self.len());
+        self.wave(azimuth_deg, 10.0, placed)
+    }
+
+    /// Adds the reverberation of `dry` from all around, as loud as `dry` itself, with an RT60 of 0.6 s.
+    pub fn reverberation(mut self, dry: &[f32]) -> Self {
+        let delays_s: Vec<f32> = (0..80).map(|_| 0.02 + 0.4 * self.rng.f32()).collect();
+        let decay = |delay_s: f32| 0.001f32.powf(delay_s / 0.6);
+        let total = delays_s.iter().map(|&delay_s| decay(delay_s).powi(2)).sum::<f32>().sqrt();
+        for delay_s in delays_s {
+            let (azimuth_deg, elevation_deg) = self.any_direction_deg();
+            let gain = decay(delay_s) / total * if self.rng.bool() { 1.0 } else { -1.0 };
+            let reflection = placed(dry, delay_s, self.len()).iter().map(|sample| gain * sample).collect();
+            self = self.wave(azimuth_deg, elevation_deg, reflection);
+        }
+        self
+    }
+
+    fn any_direction_deg(&mut self) -> (f32, f32) {
+        (360.0 * self.rng.f32(), (2.0 * self.rng.f32() - 1.0).asin().to_degrees())
     }
 
     pub fn wave(mut self, azimuth_deg: f32, elevation_deg: f32, mut dry: Vec<f32>) -> Self {
@@ -109,6 +132,34 @@ impl Scene {
     pub fn wav(&self) -> Vec<u8> {
         wav(1, 16, self.rate_hz, self.channels, &self.pcm16())
     }
+}
+
+/// `len` samples at 16 kHz, with `sound` from `start_s` on.
+pub fn placed(sound: &[f32], start_s: f32, len: usize) -> Vec<f32> {
+    let mut samples = [&vec![0.0; (start_s * 16e3) as usize], sound].concat();
+    samples.resize(len, 0.0);
+    samples
+}
+
+/// Steady white noise at 16 kHz, of the level that [`voices`] have.
+pub fn fan(seconds: f32) -> Vec<f32> {
+    let mut rng = fastrand::Rng::with_seed(5);
+    (0..(seconds * 16e3) as usize).map(|_| 0.17 * (rng.f32() - 0.5)).collect()
+}
+
+/// Two voices that no model has trained on: 4 s at 16 kHz and −26 dB.
+pub fn voices() -> [Vec<f32>; 2] {
+    let mut reader = claxon::FlacReader::new(&include_bytes!("../data/voices.flac")[..]).unwrap();
+    let samples: Vec<f32> = reader.samples().map(|sample| sample.unwrap() as f32).collect();
+    let gain = 10f32.powf((-26.0 - level_db(&samples, 0.0..8.0)) / 20.0);
+    [0, 1].map(|channel| samples[channel..].iter().step_by(2).map(|sample| gain * sample).collect())
+}
+
+/// The scale-invariant signal-to-distortion ratio of `heard`, which is aligned with `dry`.
+pub fn sdr_db(dry: &[f32], heard: &[f32]) -> f32 {
+    let product = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| f64::from(a * b)).sum::<f64>();
+    let signal = product(dry, heard).powi(2) / product(dry, dry);
+    10.0 * (signal / (product(heard, heard) - signal)).log10() as f32
 }
 
 /// A plain WAV file.

@@ -2,9 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
-
-from .network import Network
+from torch import Tensor, nn
 
 MOMENTUM = 0.95
 WEIGHT_DECAY = 0.02
@@ -20,7 +18,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 class Optimizer:
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: nn.Module) -> None:
         self.rate = torch.zeros(())
         self.hidden = [p for p in network.parameters() if p.dim() == 2 and len(p) >= 32]
         rest = [p for p in network.parameters() if not any(p is q for q in self.hidden)]

@@ -24,7 +24,7 @@ const VALUES_AT_ONCE: usize = 1 << 19;
 pub(super) fn run(args: &FeaturesArgs) -> Result<()> {
     signals::listen()?;
     let inputs: Vec<&Path> = args.input.files.iter().chain(&args.array).map(PathBuf::as_path).collect();
-    check_outputs(&inputs, &[("--out", &args.out)], None)?;
+    check_outputs(&inputs, &[("--out", &args.out)], &[])?;
     let recording = args.input.open()?;
     let (format, fft) = (recording.format, args.fft);
     recording.remark.iter().for_each(|remark| say(format_args!("warning: {remark}")));

@@ -148,7 +148,7 @@ fn beam(ui: &mut Ui, settings: &mut Settings, snapshot: &Snapshot, actions: &mut
         actions.push(Action::Listen);
     }
     let track = ui.add(Button::new("Track").selected(settings.steer == Steer::Track));
-    if track.on_hover_text("Let the beam follow the dominant source").clicked() || pressed(ui, Key::T) {
+    if track.on_hover_text("Let the beam follow whoever speaks").clicked() || pressed(ui, Key::T) {
         settings.steer = Steer::Track;
     }
 }

@@ -146,7 +146,7 @@ fn beam_angle_deg(snapshot: &Snapshot, steer: Steer, vertical: bool) -> Option<f
         Steer::Source(id) => {
             snapshot.sources.iter().find(|source| source.id == id).map(Source::main_angle_deg)
         }
-        Steer::Track => None,
+        Steer::Track | Steer::Talkers => None,
     })
 }
 

@@ -12,7 +12,7 @@ use crate::app::job::Job;
 use crate::app::run::Run;
 use crate::app::terminal::say;
 use crate::error::{Error, Result};
-use crate::output::{Announcer, BeamFile, Log, Recorder, Speaker, Timeline};
+use crate::output::{Announcer, BeamFile, Log, Recorder, Speaker, Timeline, VirtualMic};
 use crate::pipeline::PipelineOptions;
 
 pub(super) const TIMELINE_S: f64 = 60.0;
@@ -192,7 +192,8 @@ impl Playback<'_> {
             Request::Log(None) => sinks.end::<Log>(&session.hop())?,
             Request::Listen(on) => {
                 sinks.remove::<Speaker>();
-                let beam_audio = on || sinks.get::<BeamFile>().is_some();
+                let beam_audio =
+                    on || sinks.get::<BeamFile>().is_some() || sinks.get::<VirtualMic>().is_some();
                 if on {
                     self.run.play_through(self.job.run.beam.play.as_deref().unwrap_or("default"))?;
                 }

@@ -7,18 +7,21 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::vector::{Aligned, Vector, exp, load, sigmoid};
-use crate::model::{AZIMUTHS, BANKS, LANES, Layer, Role};
+use crate::engine::Network;
+use crate::error::Result;
+use crate::model::{AZIMUTHS, LANES, Layer, Role};
 
 /// How much a memory forgets in a hop, as a logarithm: time constants from 2 s to 40 ms.
 const SLOWEST_FADE: f32 = 0.024;
 const FASTEST_FADE: f32 = 1.2;
 
-pub(super) struct CpuLayers {
+pub(crate) struct CpuLayers {
+    level: Level,
     layers: Vec<Layer>,
     /// A copy of each layer's weights, aligned for vector loads.
     weights: Vec<Aligned>,
-    /// For each layer, what it remembers; empty unless it is a memory.
-    memories: Vec<Vec<f32>>,
+    /// `[slot][layer]`: what the layer remembers for that user; empty unless it is a memory.
+    memories: Vec<Vec<Vec<f32>>>,
     positions: usize,
     circular: bool,
     signal: Vec<f32>,
@@ -28,47 +31,60 @@ pub(super) struct CpuLayers {
 }
 
 impl CpuLayers {
-    pub fn along_banks(layers: &[Layer]) -> Self {
-        Self::new(layers, BANKS, false)
-    }
-
-    pub fn around_azimuths(layers: &[Layer]) -> Self {
-        Self::new(layers, AZIMUTHS, true)
-    }
-
-    fn new(layers: &[Layer], positions: usize, circular: bool) -> Self {
+    /// Zero-padded layers with memories for `slots` users. `positions` is 1 or a multiple of 8.
+    pub fn along(positions: usize, layers: &[Layer], slots: usize) -> Self {
         let largest = |size: &dyn Fn(&Layer) -> usize| vec![0.0; layers.iter().map(size).max().unwrap_or(0)];
         let memory =
             |layer: &Layer| vec![0.0; if layer.role == Role::Memory { positions * layer.inputs } else { 0 }];
         Self {
+            level: Level::new(),
             weights: layers.iter().map(|layer| Aligned::of(&layer.weights)).collect(),
-            memories: layers.iter().map(memory).collect(),
+            memories: vec![layers.iter().map(memory).collect(); slots],
             signal: largest(&|layer| positions * layer.outputs),
             padded: largest(&|layer| (positions + (layer.taps - 1) * layer.dilation) * layer.inputs),
             convolved: largest(&|layer| positions * layer.outputs),
             layers: layers.to_vec(),
             positions,
-            circular,
+            circular: false,
         }
     }
 
-    /// Clears what the memory layers keep.
-    pub fn reset(&mut self) {
-        self.memories.iter_mut().for_each(|memory| memory.fill(0.0));
+    pub fn around_azimuths(layers: &[Layer]) -> Self {
+        Self { circular: true, ..Self::along(AZIMUTHS, layers, 1) }
     }
 
-    pub fn run(&mut self, level: Level, input: &[f32]) -> &[f32] {
-        let len = dispatch!(level, simd => run(simd, self, input));
+    /// Clears what the memory layers keep for `slot`.
+    pub fn forget(&mut self, slot: usize) {
+        self.memories[slot].iter_mut().for_each(|memory| memory.fill(0.0));
+    }
+
+    /// The output for the next `input` of the user in `slot`.
+    pub fn next(&mut self, slot: usize, input: &[f32]) -> &[f32] {
+        let len = dispatch!(self.level, simd => run(simd, self, slot, input));
         &self.signal[..len]
+    }
+}
+
+impl Network for CpuLayers {
+    fn run(&mut self, slot: usize, input: &[f32], output: &mut [f32]) -> Result<()> {
+        output.copy_from_slice(self.next(slot, input));
+        Ok(())
+    }
+
+    fn reset(&mut self, slot: usize) -> Result<()> {
+        self.forget(slot);
+        Ok(())
     }
 }
 
 /// Returns the length of the output, which is left in `stack.signal`.
 #[simd]
-fn run<S: Simd>(simd: S, stack: &mut CpuLayers, input: &[f32]) -> usize {
-    let CpuLayers { layers, weights, memories, positions, circular, signal, padded, convolved } = stack;
+fn run<S: Simd>(simd: S, stack: &mut CpuLayers, slot: usize, input: &[f32]) -> usize {
+    let CpuLayers { layers, weights, memories, positions, circular, signal, padded, convolved, .. } = stack;
     let mut len = 0;
-    for (index, ((layer, weights), memory)) in layers.iter().zip(&*weights).zip(memories).enumerate() {
+    for (index, ((layer, weights), memory)) in
+        layers.iter().zip(&*weights).zip(&mut memories[slot]).enumerate()
+    {
         len = *positions * layer.outputs;
         pad(layer, if index == 0 { input } else { signal }, *positions, *circular, padded);
         convolve(simd, layer, weights.as_ref(), padded, &mut convolved[..len]);
@@ -104,10 +120,12 @@ fn pad(layer: &Layer, signal: &[f32], positions: usize, circular: bool, padded: 
 /// A tile of sums fills the registers: twelve of sixteen, or with AVX-512 twenty-four of thirty-two.
 #[simd]
 fn convolve<S: Simd>(simd: S, layer: &Layer, weights: &[f32], padded: &[f32], out: &mut [f32]) {
-    let mut first = 0;
+    let (mut first, is_one_row) = (0, out.len() == layer.outputs);
     while first < layer.outputs {
         let job = Columns { layer, weights, padded, first };
         first += match layer.outputs - first {
+            48.. if is_one_row => job.sum::<S, Vector<S>, 1, 6>(simd, out),
+            _ if is_one_row => job.sum::<S, Vector<S>, 1, 1>(simd, out),
             32 if S::f32s::LEN == 16 => job.sum::<S, S::f32s, 8, 2>(simd, out),
             48.. if S::f32s::LEN == 16 => job.sum::<S, S::f32s, 8, 3>(simd, out),
             8 => job.sum::<S, Vector<S>, 8, 1>(simd, out),
@@ -127,7 +145,7 @@ struct Columns<'a> {
 
 impl Columns<'_> {
     /// Computes `WIDE` vectors of them at every position, and returns how many outputs that is.
-    /// `ROWS` positions share each load of a weight; it divides both `BANKS` and `AZIMUTHS`.
+    /// `ROWS` positions share each load of a weight; it divides their number.
     #[inline(always)]
     fn sum<S: Simd, V: SimdFloat<S, Element = f32>, const ROWS: usize, const WIDE: usize>(
         self,

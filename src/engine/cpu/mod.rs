@@ -19,7 +19,7 @@ use crate::model::{ANSWERS, AZIMUTHS, BANKS, BINS, DIRECTIONS, FRAMES_PER_HOP, H
 use correlate::Correlator;
 use cues::Cues;
 pub(crate) use filter_bank::CpuFilterBank;
-use layers::CpuLayers;
+pub(crate) use layers::CpuLayers;
 use steer::{BankMaps, Steering};
 
 pub(crate) struct CpuEngine {
@@ -46,7 +46,7 @@ impl CpuEngine {
             correlator: Correlator::new(plan),
             steering: Steering::new(plan),
             cues: Cues::default(),
-            gate: CpuLayers::along_banks(plan.gate()),
+            gate: CpuLayers::along(BANKS, plan.gate(), 1),
             trunk: CpuLayers::around_azimuths(plan.trunk()),
             gates: [[[0.0; 2 * HEADS]; BANKS]; FRAMES_PER_HOP],
             maps: std::array::from_fn(|_| BankMaps::new()),
@@ -74,9 +74,7 @@ impl CpuEngine {
     pub fn gate(&mut self, spectra: &[[Complex32; BINS]], sounding: &[f32]) {
         for (frame, spectra) in spectra.chunks(self.plan.mics).enumerate() {
             let cues = self.cues.next(&self.plan, spectra, sounding[frame], &self.maps[frame]);
-            self.gates[frame]
-                .as_flattened_mut()
-                .copy_from_slice(self.gate.run(self.level, cues.as_flattened()));
+            self.gates[frame].as_flattened_mut().copy_from_slice(self.gate.next(0, cues.as_flattened()));
         }
     }
 
@@ -86,7 +84,7 @@ impl CpuEngine {
     }
 
     pub fn answer(&mut self, hop: usize) {
-        let answers = self.trunk.run(self.level, &self.votes);
+        let answers = self.trunk.next(0, &self.votes);
         self.network[hop * answers.len()..][..answers.len()].copy_from_slice(answers);
     }
 
@@ -122,7 +120,7 @@ impl Engine for CpuEngine {
 
     fn reset(&mut self) -> Result<()> {
         self.cues = Cues::default();
-        self.trunk.reset();
+        self.trunk.forget(0);
         Ok(())
     }
 

@@ -108,8 +108,8 @@ impl CudaEngine {
                 srp_weights: Buffer::of(&gpu, &plan.srp_weights)?,
             },
             filter_bank: FilterBankStage::new(&gpu, &plan.gcc, frames)?,
-            gate: CudaLayers::new(&gpu, plan.gate(), BANKS, false, frames)?,
-            trunk: CudaLayers::new(&gpu, plan.trunk(), AZIMUTHS, true, max_hops)?,
+            gate: CudaLayers::new(&gpu, plan.gate(), BANKS, false, frames, 1)?,
+            trunk: CudaLayers::new(&gpu, plan.trunk(), AZIMUTHS, true, max_hops, 1)?,
             spectra: Pinned::new(&gpu, frames * plan.mics * BINS)?,
             host_sounding: Pinned::new(&gpu, frames)?,
             sounding: per_frame(1)?,
@@ -173,13 +173,13 @@ impl CudaEngine {
             blocks.cues.covering(BANKS, hops.min(1))?,
             &Cues { summaries, sounding, fixed_cues, frames: frames as u32, history, out: cues },
         )?;
-        self.gate.launch(queue, frames, cues, gates)?;
+        self.gate.launch(queue, 0, frames, cues, gates)?;
         let (srp_weights, srp) = (tables.srp_weights.span(), self.srp.span().part(0..hops * DIRECTIONS));
         queue.launch(
             blocks.vote.covering(DIRECTIONS * GROUPS, hops)?,
             &Vote { shapes, summaries, gates, srp_weights, votes, srp },
         )?;
-        self.trunk.launch(queue, hops, votes, self.network.span().part(0..hops * AZIMUTHS * ANSWERS))
+        self.trunk.launch(queue, 0, hops, votes, self.network.span().part(0..hops * AZIMUTHS * ANSWERS))
     }
 }
 
@@ -207,7 +207,7 @@ impl Engine for CudaEngine {
     }
 
     fn reset(&mut self) -> Result<()> {
-        self.history.clear().and_then(|()| self.trunk.reset())
+        self.history.clear().and_then(|()| self.trunk.reset(0))
     }
 
     fn correlations(&self, part: Range<usize>) -> Result<[Vec<f32>; FRAMES_PER_HOP]> {

@@ -20,8 +20,8 @@ struct LoadedLayer {
     weights: Buffer<[f32; 4]>,
     bias: Buffer<f32>,
     block: Block,
-    /// What a memory layer keeps between runs.
-    memory: Option<Buffer<f32>>,
+    /// What a memory layer keeps between runs, for each slot. Other layers have none.
+    memories: Vec<Buffer<f32>>,
 }
 
 pub(super) struct CudaLayers {
@@ -35,12 +35,14 @@ pub(super) struct CudaLayers {
 
 impl CudaLayers {
     /// An item is what has `positions` positions: a frame of the gate, or a hop of the trunk.
+    /// Each of `slots` users has memories of its own.
     pub fn new(
         gpu: &Arc<Gpu>,
         layers: &[Layer],
         positions: usize,
         circular: bool,
         max_items: usize,
+        slots: usize,
     ) -> Result<Self> {
         let block = |request: BlockRequest| gpu.limits.block(request, gpu.footprint(request.kernel));
         let load = |layer: &Layer| {
@@ -56,9 +58,9 @@ impl CudaLayers {
                 weights: Buffer::padded(gpu, layer.weights.as_chunks().0, STRIDE * quads)?,
                 bias: Buffer::of(gpu, &layer.bias)?,
                 block: block(request)?,
-                memory: (layer.role == Role::Memory)
-                    .then(|| Buffer::new(gpu, positions * layer.inputs))
-                    .transpose()?,
+                memories: (0..if layer.role == Role::Memory { slots } else { 0 })
+                    .map(|_| Buffer::new(gpu, positions * layer.inputs))
+                    .collect::<Result<_>>()?,
                 layer: layer.clone(),
             })
         };
@@ -75,23 +77,30 @@ impl CudaLayers {
     pub fn blocks(&self) -> impl Iterator<Item = Block> {
         self.layers
             .iter()
-            .flat_map(|layer| [Some(layer.block), layer.memory.as_ref().map(|_| self.remember)])
+            .flat_map(|layer| [Some(layer.block), layer.memories.first().map(|_| self.remember)])
             .flatten()
     }
 
-    /// Clears what the memory layers keep.
-    pub fn reset(&self) -> Result<()> {
-        self.layers.iter().flat_map(|layer| &layer.memory).try_for_each(Buffer::clear)
+    /// Clears what the memory layers keep for `slot`.
+    pub fn reset(&self, slot: usize) -> Result<()> {
+        self.layers.iter().filter_map(|layer| layer.memories.get(slot)).try_for_each(Buffer::clear)
     }
 
-    pub fn launch(&self, queue: &Queue, items: usize, input: Span<f32>, output: Span<f32>) -> Result<()> {
+    pub fn launch(
+        &self,
+        queue: &Queue,
+        slot: usize,
+        items: usize,
+        input: Span<f32>,
+        output: Span<f32>,
+    ) -> Result<()> {
         let (mut signal, mut free) = (input, 0);
-        for LoadedLayer { layer, weights, bias, block, memory } in &self.layers {
+        for LoadedLayer { layer, weights, bias, block, memories } in &self.layers {
             let len = items * self.positions * layer.outputs;
             let out = if layer.role == Role::Head { output } else { self.signals[free].span().part(0..len) };
             // A lone item is remembered by the convolution itself, which saves a launch.
-            let (at_once, afterwards) =
-                if items == 1 { (memory.as_ref(), None) } else { (None, memory.as_ref()) };
+            let memory = memories.get(slot);
+            let (at_once, afterwards) = if items == 1 { (memory, None) } else { (None, memory) };
             let convolution = Convolution {
                 input: signal,
                 weights: weights.span(),

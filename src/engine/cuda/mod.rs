@@ -13,6 +13,7 @@ mod gpu_tests;
 mod graph;
 mod layers;
 mod memory;
+mod network;
 mod planner;
 mod queue;
 
@@ -24,6 +25,7 @@ pub(crate) use engine::CudaEngine;
 pub(crate) use filter_bank_engine::CudaFilterBank;
 #[cfg(test)]
 pub(crate) use gpu_tests::as_it_is_and_as_a_nano;
+pub(crate) use network::CudaNetwork;
 
 #[cfg(test)]
 mod tests {

@@ -18,7 +18,7 @@ from ..validation.render import VOICES
 from ..validation.score import Record
 from .scenes import HOUSINGS, MEETING_ARRAYS, VENUES, Scene, housing_scene, meeting, room_scene
 
-COUNTS = {"rooms": 24, "housings": len(HOUSINGS)} | dict.fromkeys(VENUES, len(MEETING_ARRAYS))
+COUNTS = {"rooms": 24, "housings": 2 * len(HOUSINGS)} | dict.fromkeys(VENUES, len(MEETING_ARRAYS))
 
 
 def write_wav(path: Path, audio: Audio) -> None:

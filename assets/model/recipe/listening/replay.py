@@ -14,6 +14,7 @@ from ..settings import RATE_HZ
 from ..validation.score import Record, error_deg, unit_vector
 from ..validation.sets import preset
 
+SEGMENT_MARGIN_S = 0.15  # A segment's file begins this long before its start.
 NEAR_DEG = 15  # This is half of the least angle between two sources of a scene.
 
 
@@ -56,8 +57,9 @@ def ids_of(talkers: list[Record], array: Path, log: list[Record]) -> list[int | 
 
 def pieces(log: list[Record], event: str, source_id: int | None) -> list[Piece]:
     """Returns the files that events of this kind name for one id, in the log's order."""
+    margin_s = SEGMENT_MARGIN_S if event == "segment_end" else 0
     return [
-        Piece(round(line["start_s"] * RATE_HZ), read(Path(line["path"])))
+        Piece(round(max(line["start_s"] - margin_s, 0) * RATE_HZ), read(Path(line["path"])))
         for line in log
         if line.get("event") == event and line["id"] == source_id
     ]

@@ -130,10 +130,10 @@ def room_scene(index: int, voices: list[Audio], rng: Generator) -> Scene:
 
 
 def housing_scene(index: int, voices: list[Audio], rng: Generator) -> Scene:
-    """Two talkers speak at once, and the array file says nothing of the sphere."""
+    """Two talkers speak at once, or one alone, and the array file says nothing of the sphere."""
     mics_m = HOUSINGS[index % len(HOUSINGS)]
     sphere = Sphere(mics_m)
-    talkers = seat(excerpts(2, voices, rng), mics_m, 1, rng)
+    talkers = seat(excerpts(2 - index // len(HOUSINGS) % 2, voices, rng), mics_m, 1, rng)
     mix = sphere.background(SCENE_LENGTH, rng) * gain(-rng.uniform(15, 30))
     for talker in talkers:
         # A housing misleads the locator most about talkers who are far above or below it.

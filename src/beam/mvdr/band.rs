@@ -10,11 +10,10 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use glam::Vec3;
 
-use super::noise_covariance::NoiseCovariance;
-use super::options::BeamMethod;
 use crate::array::MicSet;
+use crate::beam::noise_covariance::NoiseCovariance;
+use crate::beam::options::BeamMethod;
 use crate::dsp::complex_simd::{ComplexX16, LANES, Real, StoredX16, inner};
 
 /// The target, and every source that is reported if it is none of them.
@@ -64,10 +63,10 @@ pub(super) struct Band {
 }
 
 impl Band {
-    pub fn new(mics_m: &[Vec3], wavenumbers: [f32; LANES]) -> Self {
-        let vectors = |count: usize| vec![StoredX16::default(); count * mics_m.len()];
+    pub fn new(noise: NoiseCovariance, mics: usize) -> Self {
+        let vectors = |count: usize| vec![StoredX16::default(); count * mics];
         Self {
-            noise: NoiseCovariance::new(mics_m, wavenumbers),
+            noise,
             steering: vectors(MAX_WAVES),
             whitened: vectors(MAX_WAVES),
             gram: Default::default(),
@@ -80,11 +79,6 @@ impl Band {
     pub fn reset(&mut self) {
         self.noise.reset();
         (self.wave_powers, self.noise_power) = Default::default();
-    }
-
-    /// The power of each wave in the last frame.
-    pub fn wave_power(&self, wave: usize) -> f32 {
-        self.wave_powers[wave].iter().sum()
     }
 }
 
@@ -180,7 +174,7 @@ pub(super) fn separate<S: Simd>(
             inner(simd, &band.steering[..mics], spectra).scale(Real::splat(simd, 1.0 / live_mics))
         }
         BeamMethod::Superdirective => beams[0].scale(band.gram[0][0].load(simd).re.recip()),
-        BeamMethod::Mvdr => {
+        BeamMethod::Mvdr | BeamMethod::Learned => {
             let absent = -gains[0] + 1.0;
             let weight =
                 if settings.target_sounds { absent * absent * LEARNING_BESIDE_TARGET } else { absent };

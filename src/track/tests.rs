@@ -1,0 +1,88 @@
+//! The tracker on peaks that are made up.
+
+use super::{Observation, Source, Tracker};
+use crate::Array;
+use crate::array::{azimuth_gap_deg, unit_vector};
+use crate::locate::{Options, Peak};
+use crate::model::HOP_S;
+
+/// The sources after each hop, when `azimuths_deg` gives the peaks at a time.
+fn follow(seconds: f32, azimuths_deg: impl Fn(f32) -> Vec<f32>) -> Vec<(f32, Vec<Source>)> {
+    let mut tracker = Tracker::new(Array::preset("matrix-voice").unwrap().axes());
+    let peak = |azimuth_deg: f32| Peak {
+        toward: unit_vector(azimuth_deg.to_radians(), 0.2),
+        score: 0.9,
+        speech: 1.0,
+    };
+    let times_s = (0..(seconds / HOP_S) as usize).map(|hop| hop as f32 * HOP_S);
+    let step = |time_s| {
+        tracker.step(
+            Observation {
+                time_s: f64::from(time_s),
+                peaks: azimuths_deg(time_s).into_iter().map(peak).collect(),
+                energy: 0.0,
+            },
+            &Options::default(),
+            &mut Vec::new(),
+        );
+        (time_s, tracker.sources().to_vec())
+    };
+    times_s.map(step).collect()
+}
+
+fn gap_deg(source: &Source, azimuth_deg: f32) -> f32 {
+    azimuth_gap_deg(source.main_angle_deg(), azimuth_deg)
+}
+
+#[test]
+fn a_walker_passes_north_smoothly_under_one_id() {
+    for (time_s, sources) in follow(3.0, |time_s| vec![300.0 + 45.0 * time_s]) {
+        assert!(sources.len() == 1 && sources[0].id == 1, "{time_s} s: {sources:?}");
+        assert!(gap_deg(&sources[0], 300.0 + 45.0 * time_s) < 2.0, "{time_s} s: {sources:?}");
+    }
+}
+
+#[test]
+fn two_walkers_keep_their_ids_though_their_peaks_merge() {
+    let peaks = |time_s: f32| match 60.0 - 20.0 * time_s {
+        apart if apart.abs() < 9.0 => vec![100.0],
+        apart => vec![100.0 - apart, 100.0 + apart],
+    };
+    let (_, last) = follow(6.0, peaks).pop().unwrap();
+    assert_eq!(last.iter().map(|source| source.id).collect::<Vec<_>>(), [1, 2]);
+    assert!(gap_deg(&last[0], 159.0) < 3.0 && gap_deg(&last[1], 41.0) < 3.0, "{last:?}");
+}
+
+#[test]
+fn a_walker_who_turns_round_is_followed_closely() {
+    let azimuth_deg = |time_s: f32| 180.0 + 45.0 * time_s.sin();
+    for (time_s, sources) in follow(9.0, |time_s| vec![azimuth_deg(time_s)]) {
+        assert!(sources.len() == 1 && sources[0].id == 1, "{time_s} s: {sources:?}");
+        assert!(gap_deg(&sources[0], azimuth_deg(time_s)) < 4.0, "{time_s} s: {sources:?}");
+    }
+}
+
+#[test]
+fn a_faint_peak_is_a_source_unless_it_is_what_is_left_of_a_clear_one() {
+    let sources_after = |first_score: f32| {
+        let mut tracker = Tracker::new(Array::preset("matrix-voice").unwrap().axes());
+        let scores = [[first_score; 20], [0.42; 20]].concat().into_iter();
+        let peaks = scores.map(|score| [Peak { toward: glam::Vec3::X, score, speech: 1.0 }]);
+        peaks.for_each(|peak| {
+            tracker.step(
+                Observation { peaks: peak.into_iter().collect(), ..Observation::default() },
+                &Options::default(),
+                &mut Vec::new(),
+            )
+        });
+        tracker.sources().len()
+    };
+    assert_eq!([0.42, 0.95].map(sources_after), [1, 0]);
+}
+
+#[test]
+fn no_more_than_four_are_reported_and_old_places_make_room() {
+    let steps =
+        follow(40.0, |time_s| (0..6).map(|n| 60.0 * n as f32 + 25.0 * (time_s / 4.0).floor()).collect());
+    assert!(steps.iter().all(|(_, sources)| sources.len() == 4));
+}
