@@ -52,7 +52,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, default=20000)
+    parser.add_argument("--steps", type=int, default=14000)
     parser.add_argument("--rate", type=float, default=4e-3, help="the peak learning rate")
     parser.add_argument("--batch", type=int, default=64)
     parser.add_argument("--scenes", type=int, default=64, help="in each rendering")
