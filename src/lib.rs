@@ -19,6 +19,7 @@ mod array;
 mod beam;
 mod check;
 mod dsp;
+mod echo;
 mod engine;
 mod error;
 mod event;

@@ -9,7 +9,7 @@ use crate::array::Array;
 use crate::engine::Backend;
 use crate::error::Result;
 use crate::event::Event;
-use crate::input::{Block, Feed, GapCause, Input, Message};
+use crate::input::{Block, GapCause, Input, Message, Supply};
 use crate::model::HOP_S;
 use crate::pipeline::{Hop, Pipeline, PipelineOptions};
 use crate::rounding::rounded;
@@ -40,7 +40,7 @@ const CPU_BLOCK_HOPS: usize = 8;
 /// # Ok::<(), pinna::Error>(())
 /// ```
 pub struct Session {
-    feed: Feed,
+    supply: Supply,
     pipeline: Pipeline,
     /// The block in hand: as it came, decoded, and how many of those samples the pipeline has taken.
     bytes: Vec<u8>,
@@ -73,9 +73,12 @@ impl Session {
     /// Makes a pipeline for `input`, and then starts that.
     pub fn new(input: Input, array: &Array, options: &PipelineOptions) -> Result<Self> {
         let format = input.format();
-        let pipeline = Pipeline::new(array, format.rate_hz, format.channels, options)?;
+        let array = array.with_added_references(format.channels, format.references)?;
+        let pipeline = Pipeline::new(&array, format.rate_hz, format.channels, options)?;
         let (hop_len, batch_hops) = (format.len(HOP_S.into()) as usize, options.locate.batch_hops);
         let block_hops = match pipeline.backend() {
+            // The drift of a reference is corrected between blocks, so they are alike on both engines.
+            _ if input.has_separate_reference() => batch_hops.min(CPU_BLOCK_HOPS),
             // A pipe gives little at a time anyway.
             Backend::Cuda if batch_hops > 1 && input.has_length() => {
                 (GPU_BLOCK_SAMPLES / format.channels / hop_len).next_multiple_of(batch_hops)
@@ -84,10 +87,10 @@ impl Session {
             _ => batch_hops.min(CPU_BLOCK_HOPS),
         };
         // Capture starts only now, since loading the kernels can take longer than the queue lasts.
-        let feed = input.start(block_hops * hop_len)?;
+        let supply = input.start(block_hops * hop_len)?;
         Ok(Self {
-            bytes: Vec::with_capacity(feed.block_len * format.stride()),
-            samples: Vec::with_capacity(feed.block_len * format.channels),
+            bytes: Vec::with_capacity(supply.block_len() * format.stride()),
+            samples: Vec::with_capacity(supply.block_len() * format.channels),
             taken: 0,
             is_block_handed_out: false,
             bridge: None,
@@ -98,7 +101,7 @@ impl Session {
             is_device_lost: false,
             has_ended: false,
             pipeline,
-            feed,
+            supply,
         })
     }
 
@@ -142,12 +145,15 @@ impl Session {
             return Ok(true);
         }
         // A card that is gone sends nothing, but a duration still runs out.
-        let waited =
-            if self.is_device_lost { self.feed.format.len(self.arrived.elapsed().as_secs_f64()) } else { 0 };
+        let waited = if self.is_device_lost {
+            self.supply.format.len(self.arrived.elapsed().as_secs_f64())
+        } else {
+            0
+        };
         if self.position + waited >= self.end {
             return Ok(false);
         }
-        match self.feed.next(PATIENCE) {
+        match self.supply.next(PATIENCE, self.pipeline.echo().slip_s) {
             Ok(Message::Audio(block)) => self.accept(block),
             Ok(Message::Event(event)) => {
                 self.is_device_lost |= matches!(event, Event::DeviceLost { .. });
@@ -193,7 +199,7 @@ impl Session {
 
     /// Goes on with `input`, which is the same recording from `position` on. The pipeline is reset.
     pub(crate) fn seek(&mut self, input: Input, position: u64) -> Result<()> {
-        self.feed = input.start(self.feed.block_len)?;
+        self.supply = input.start(self.supply.block_len())?;
         self.pipeline.reset();
         self.pipeline.skip(position);
         self.drop_block();
@@ -202,11 +208,11 @@ impl Session {
     }
 
     pub(crate) fn stop_after(&mut self, duration_s: f64) {
-        self.end = self.feed.format.len(duration_s);
+        self.end = self.supply.format.len(duration_s);
     }
 
-    pub(crate) fn feed(&self) -> &Feed {
-        &self.feed
+    pub(crate) fn supply(&self) -> &Supply {
+        &self.supply
     }
 
     /// The block in hand, interleaved.
@@ -221,8 +227,8 @@ impl Session {
     fn accept(&mut self, mut block: Block) {
         if let Some(gap) = block.gap.take() {
             let len = gap.len.min(self.end - self.position);
-            let to_fill = len.min(self.feed.format.len(LONGEST_FILL_S));
-            let lost_s = rounded(self.feed.format.seconds(gap.len), 3);
+            let to_fill = len.min(self.supply.format.len(LONGEST_FILL_S));
+            let lost_s = rounded(self.supply.format.seconds(gap.len), 3);
             let event = Some(match gap.cause {
                 GapCause::QueueFull => Event::QueueFull { lost_s },
                 GapCause::Overrun => Event::Overrun { lost_s },
@@ -230,20 +236,20 @@ impl Session {
             });
             return self.cross(Bridge { to_fill, to_skip: len - to_fill, event, block });
         }
-        // The feed gets a buffer back at once, so the queue is never the shorter for the block in hand.
+        // The supply gets a buffer back at once, so the queue is never the shorter for the block in hand.
         std::mem::swap(&mut self.bytes, &mut block.bytes);
         self.decode();
         (self.arrived, self.arrived_s) =
-            (block.arrived.unwrap_or_else(Instant::now), self.feed.format.seconds(self.position));
-        self.feed.recycle(block.bytes);
+            (block.arrived.unwrap_or_else(Instant::now), self.supply.format.seconds(self.position));
+        self.supply.recycle(block.bytes);
     }
 
     /// Takes the next step over a gap: a block of silence, then the event, and then the block after it.
     fn cross(&mut self, mut bridge: Bridge) {
-        let format = self.feed.format;
+        let format = self.supply.format;
         self.pipeline.set_in_gap(bridge.to_fill > 0);
         if bridge.to_fill > 0 {
-            let len = bridge.to_fill.min(self.feed.block_len as u64);
+            let len = bridge.to_fill.min(self.supply.block_len() as u64);
             bridge.to_fill -= len;
             self.bytes.resize(len as usize * format.stride(), format.encoding.silence());
             self.decode();
@@ -262,7 +268,7 @@ impl Session {
 
     /// Makes `bytes` the block in hand, as far as the duration allows.
     fn decode(&mut self) {
-        let format = self.feed.format;
+        let format = self.supply.format;
         let len = ((self.bytes.len() / format.stride()) as u64).min(self.end - self.position);
         self.bytes.truncate(len as usize * format.stride());
         format.encoding.decode(&self.bytes, &mut self.samples);
@@ -278,7 +284,7 @@ impl Session {
     /// When the sample at `time_s` arrived, or would have, if the input is live.
     fn utc_at(&self, time_s: f64) -> Option<Timestamp> {
         let age_s =
-            self.feed.is_live().then(|| self.arrived.elapsed().as_secs_f64() + self.arrived_s - time_s)?;
+            self.supply.is_live().then(|| self.arrived.elapsed().as_secs_f64() + self.arrived_s - time_s)?;
         Timestamp::now().checked_sub(SignedDuration::try_from_secs_f64(age_s).ok()?).ok()
     }
 }

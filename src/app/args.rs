@@ -63,6 +63,9 @@ pub(super) enum Command {
         /// The sound card: an id or part of a name (see `pinna devices`)
         #[arg(long, conflicts_with = "files")]
         device: Option<String>,
+        /// What the device's own loudspeaker plays, where no channel has it: a file, or live also an input
+        #[arg(long, value_name = "FILE|DEVICE")]
+        reference: Option<PathBuf>,
         /// The azimuth that the sound comes from, which shows a turned or mirrored array
         #[arg(long, value_name = "AZ", allow_negative_numbers = true)]
         expect: Option<f32>,
@@ -156,7 +159,7 @@ impl FileArgs {
     }
 
     pub fn open(&self) -> Result<Recording> {
-        let raw = || Some(Format { encoding: self.raw?, rate_hz: self.rate?, channels: self.channels? });
+        let raw = || Some(Format::new(self.rate?, self.channels?, self.raw?));
         Recording::open_all(&self.files, raw())
     }
 }
@@ -246,6 +249,12 @@ pub(super) struct RunArgs {
     /// How long a silent source keeps its id
     #[arg(long, value_name = "S", default_value_t = Options::default().memory_s, allow_negative_numbers = true)]
     pub memory: f32,
+    /// What the device's own loudspeaker plays, where no channel has it: a file, or live also an input
+    #[arg(long, value_name = "FILE|DEVICE")]
+    pub reference: Option<PathBuf>,
+    /// Leave the echo of the device's own loudspeaker in
+    #[arg(long)]
+    pub no_echo_cancel: bool,
     /// Write who spoke when, as RTTM
     #[arg(long, value_name = "FILE|-")]
     pub rttm: Option<PathBuf>,
@@ -283,6 +292,8 @@ impl Default for RunArgs {
             only_speech: None,
             ignore: Vec::new(),
             memory: memory_s,
+            reference: None,
+            no_echo_cancel: false,
             rttm: None,
             odas: None,
             beam: BeamArgs::default(),
@@ -291,10 +302,10 @@ impl Default for RunArgs {
 }
 
 impl RunArgs {
-    /// For another input, which must not overwrite this one's files.
+    /// For another input, which has another reference and must not overwrite this one's files.
     pub fn without_outputs(&self) -> Self {
         let beam = BeamArgs { beam: None, split: None, segments: None, ..self.beam.clone() };
-        Self { log: None, rttm: None, beam, ..self.clone() }
+        Self { log: None, rttm: None, reference: None, beam, ..self.clone() }
     }
 
     pub fn options(&self, batch_hops: usize) -> Result<Options> {

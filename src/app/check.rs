@@ -1,5 +1,6 @@
 //! `pinna check`.
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -19,29 +20,34 @@ pub(super) fn run(
     input: &FileArgs,
     array: &ArrayArgs,
     device: Option<&str>,
+    reference: Option<&Path>,
     expect_deg: Option<f32>,
 ) -> Result<ExitCode> {
     signals::listen()?;
     let array = array.load()?;
     let input = if input.files.is_empty() { Input::card(&array, device)? } else { Input::of(input.open()?) };
+    let input = reference.into_iter().try_fold(input, Input::with_reference)?;
     let format = input.format();
-    let mut checker = Checker::new(&array, format.rate_hz, format.channels, expect_deg)?;
+    let mut checker = Checker::new(&array, format.rate_hz, format.channels, format.references, expect_deg)?;
     if let Some(card) = input.card_description() {
         say(format_args!("Listening to {card} for {LISTEN_S} s. Talk, a metre or two from the array."));
     }
-    let feed = input.start(4096)?;
+    let mut supply = input.start(4096)?;
 
     let (mut samples, mut heard_s) = (Vec::new(), 0.0);
-    while !(feed.is_live() && heard_s >= LISTEN_S || signals::asked_to_stop()) {
-        match feed.next(Duration::from_millis(100)) {
+    while !(supply.is_live() && heard_s >= LISTEN_S || signals::asked_to_stop()) {
+        match supply.next(Duration::from_millis(100), 0.0) {
             Ok(Message::Audio(block)) => {
                 format.encoding.decode(&block.bytes, &mut samples);
                 heard_s += format.seconds_in(block.bytes.len() as u64);
                 checker.push(&samples)?;
-                feed.recycle(block.bytes);
+                supply.recycle(block.bytes);
             }
             Ok(Message::Event(Event::DeviceLost { .. })) => {
-                return Err(Error::System(format!("{} stopped giving sound; check its cable", feed.name)));
+                return Err(Error::System(format!(
+                    "{} stopped giving sound; check its cable",
+                    supply.name()
+                )));
             }
             Ok(Message::Event(event)) => event.announcement(heard_s).into_iter().for_each(say),
             Ok(Message::Failed(error)) => return Err(error),
@@ -49,7 +55,7 @@ pub(super) fn run(
             Err(RecvTimeoutError::Disconnected) => break,
         }
     }
-    drop(feed);
+    drop(supply);
 
     let report = checker.finish()?;
     say(&report);

@@ -61,13 +61,14 @@ pub(super) fn run(job: &Job) -> Result<()> {
 }
 
 fn draw_status(run: &Run) {
-    let (time_s, feed) = (run.time_s(), run.session.feed());
+    let (time_s, supply) = (run.time_s(), run.session.supply());
     let mut line = format!("{time_s:6.1} s  ");
-    if feed.is_live() {
+    if supply.is_live() {
         let (level_db, load) = (run.meter.level_db(), 100.0 * run.meter.load);
         line += &format!("level {level_db:4.0} dB  load {load:2.0}%  drops {}  ", run.newest.drops);
     }
+    line.extend(run.session.pipeline().echo().removed_db.map(|db| format!("echo down {db:2.0} dB  ")));
     let sources: Vec<String> = run.newest.sources.iter().map(describe_direction).collect();
     line += &if run.session.is_device_lost() { "no sound card".into() } else { sources.join("  ") };
-    show_status(line, feed.len.map(|len| (feed.format.len(time_s), len)));
+    show_status(line, supply.len().map(|len| (supply.format.len(time_s), len)));
 }

@@ -50,12 +50,16 @@ impl Job {
     /// Whether its input can be read again, from any place.
     pub fn can_be_wound(&self) -> bool {
         matches!(&self.input, JobInput::Demo)
-            || matches!(&self.input, JobInput::Replay(input, _) if input.files.iter().all(|file| file.is_file()))
+            || matches!(&self.input, JobInput::Replay(input, _) if input.files.iter().chain(&self.run.reference).all(|file| file.is_file()))
     }
 
     /// Its recording from a place on.
     pub fn recording_from(&self, position: u64) -> Result<Input> {
-        self.recording()?.skip(position).map(Input::of)
+        self.with_reference(Input::of(self.recording()?))?.skip(position)
+    }
+
+    fn with_reference(&self, input: Input) -> Result<Input> {
+        self.run.reference.iter().try_fold(input, Input::with_reference)
     }
 
     fn recording(&self) -> Result<Recording> {
@@ -93,6 +97,7 @@ impl Job {
             .iter()
             .chain(self.array_args().map(|args| &args.array))
             .chain(&self.run.model)
+            .chain(&self.run.reference)
             .map(PathBuf::as_path)
             .collect()
     }
@@ -123,12 +128,14 @@ impl Job {
             beam_audio: beam.beam.is_some() || beam.is_heard(),
             source_audio: !beam.folders().is_empty(),
             maps: self.plot.is_some(),
+            echo_cancel: !self.run.no_echo_cancel,
         };
         let array = self.array_args().map_or_else(|| Array::preset(DEMO_ARRAY), ArrayArgs::load)?;
         let input = match live {
             Some(live) => Input::card(&array, live.device.as_deref())?,
             None => Input::of(self.recording()?),
         };
+        let input = self.with_reference(input)?;
         let story = matches!(self.input, JobInput::Demo).then(|| DEMO_STORY.to_owned());
         let story = input.card_description().map(|card| format!("Listening to {card}.")).or(story);
         let mut session = Session::new(input, &array, &options).map_err(|error| match error {
@@ -158,7 +165,7 @@ impl Job {
 
     /// Those that can fail without having touched a file come first.
     fn add_sinks(&self, run: &mut Run, live: &LiveArgs) -> Result<()> {
-        let (beam, mode, format) = (&self.run.beam, run.mode(), run.session.feed().format);
+        let (beam, mode, format) = (&self.run.beam, run.mode(), run.session.supply().format);
         if let Some(output) = &beam.play {
             run.play_through(output)?;
         }
@@ -167,7 +174,7 @@ impl Job {
         sinks.add_if(&beam.virtual_mic, |name| VirtualMic::create(name))?;
         sinks.add_if(&beam.split, |folder| Splitter::create(folder, mode))?;
         sinks.add_if(&beam.segments, |folder| SegmentFiles::create(folder, mode))?;
-        sinks.add_if(&self.run.rttm, |path| Rttm::create(path, mode, Path::new(&session.feed().name)))?;
+        sinks.add_if(&self.run.rttm, |path| Rttm::create(path, mode, Path::new(session.supply().name())))?;
         sinks.add_if(&self.run.log, |path| Log::open(path, mode, live.rotation(), session))?;
         sinks.add_if(&live.record, |path| Recorder::create(path, mode, format))?;
         sinks.add_if(&beam.beam, |path| BeamFile::create(path, mode))?;

@@ -43,7 +43,7 @@ impl Meter {
     /// Takes the session's block in hand, which took `spent` to work on.
     pub fn add(&mut self, session: &Session, spent: Duration) {
         let (samples, format, channel_map) =
-            (session.samples(), session.feed().format, session.pipeline().channel_map());
+            (session.samples(), session.supply().format, session.pipeline().channel_map());
         if samples.is_empty() {
             return;
         }

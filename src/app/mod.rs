@@ -46,8 +46,8 @@ fn run(command: Option<Command>) -> Result<ExitCode> {
         Command::Replay { input, array, plot, run } => {
             show(Some(Job { input: JobInput::Replay(input, array), run, plot }))?
         }
-        Command::Check { input, array, device, expect } => {
-            return check::run(&input, &array, device.as_deref(), expect);
+        Command::Check { input, array, device, reference, expect } => {
+            return check::run(&input, &array, device.as_deref(), reference.as_deref(), expect);
         }
         Command::Features(args) => features::run(&args)?,
         Command::Doctor => doctor::run()?,

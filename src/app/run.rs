@@ -58,7 +58,7 @@ impl Run {
     }
 
     pub fn mode(&self) -> Mode {
-        if self.session.feed().is_live() { Mode::Live } else { Mode::Replay }
+        if self.session.supply().is_live() { Mode::Live } else { Mode::Replay }
     }
 
     pub fn time_s(&self) -> f64 {
@@ -129,7 +129,7 @@ mod tests {
         let path = |name| folder.path().join(name);
         std::fs::write(path("in"), (0..3 * 48000).flat_map(instant).collect::<Vec<u8>>()).unwrap();
 
-        let format = Format { rate_hz: 48000, channels: 4, encoding: Encoding::S16 };
+        let format = Format::new(48000, 4, Encoding::S16);
         let input = Input::of(Recording::open(&path("in"), Some(format)).unwrap());
         let mut options =
             PipelineOptions { beam_audio: true, source_audio: true, maps: true, ..Default::default() };

@@ -14,6 +14,8 @@ use crate::files::read_whole;
 struct ArrayFile {
     name: Option<String>,
     channels: Option<usize>,
+    #[serde(default)]
+    reference_channels: Vec<usize>,
     sample_rate_hz: Option<u32>,
     device: Option<String>,
     facing: Option<[f32; 3]>,
@@ -59,7 +61,9 @@ pub(super) fn parse(text: &str) -> Result<Array> {
         };
         mics.push(Mic::new(channel, position_m));
     }
-    let mut array = Array::new(mics)?.with_input(file.channels, file.sample_rate_hz)?;
+    let mut array = Array::new(mics)?
+        .with_input(file.channels, file.sample_rate_hz)?
+        .with_reference_channels(&file.reference_channels)?;
     (array.name, array.device) = (file.name.unwrap_or(array.name), file.device);
     if let Some(facing) = file.facing {
         array = array.with_facing(facing)?;
@@ -95,13 +99,14 @@ mod tests {
 
     #[test]
     fn every_key_is_read() {
-        let head = "name = 'bar'\nchannels = 4\nsample_rate_hz = 48000\ndevice = 'USB'\n\
+        let head = "name = 'bar'\nchannels = 4\nreference_channels = [3]\nsample_rate_hz = 48000\ndevice = 'USB'\n\
                     facing = [0, -1, 0]\nrotation_deg = 90\nspeed_of_sound_m_s = 331\n";
         let array = parse(&format!("{head}{MICS}")).unwrap();
         assert_eq!(array.mics(), [Mic::new(1, [0.0; 3]), Mic::new(2, [0.05, 0.0, 0.0])]);
         assert_eq!((array.name(), array.device.as_deref()), ("bar", Some("USB")));
         assert_eq!((array.channels, array.sample_rate_hz), (Some(4), Some(48000)));
         assert_eq!((array.rotation_deg, array.speed_of_sound_m_s), (90.0, 331.0));
+        assert_eq!(array.reference_channels(), [3]);
         assert_eq!(array.facing, Some([0.0, -1.0, 0.0]));
     }
 

@@ -1,6 +1,7 @@
 //! Microphone arrays: where each microphone is, and which channel carries it.
 
 mod axes;
+mod channels;
 mod export;
 mod file;
 mod import;
@@ -10,13 +11,13 @@ use std::path::Path;
 
 use glam::Vec3;
 
-use crate::dsp::check_rate;
 use crate::error::{Error, Result, refuse};
 use crate::text::count;
 pub(crate) use axes::{Axes, Bearing, Shape, azimuth_gap_deg, heard_angle, unit_vector};
 
 pub(crate) const MAX_MICS: usize = 32;
 pub(crate) const MAX_CHANNELS: usize = 64;
+pub(crate) const MAX_REFERENCES: usize = 2;
 /// Beyond this, the delay across the array is too large a part of a 32 ms frame.
 const MAX_APERTURE_M: f32 = 2.0;
 const MIN_SPACING_M: f32 = 0.001;
@@ -66,6 +67,7 @@ impl MicSet {
 pub struct Array {
     name: String,
     mics: Vec<Mic>,
+    reference_channels: Vec<usize>,
     /// What the device delivers; `None` accepts any input with enough channels.
     pub(crate) channels: Option<usize>,
     pub(crate) sample_rate_hz: Option<u32>,
@@ -87,6 +89,7 @@ impl Array {
             name: format!("{} microphones", mics.len()),
             axes: Axes::fit(&positions(&mics), None)?,
             mics,
+            reference_channels: Vec::new(),
             channels: None,
             sample_rate_hz: None,
             device: None,
@@ -161,20 +164,6 @@ impl Array {
         self.sample_rate_hz
     }
 
-    /// With what its device delivers.
-    fn with_input(self, channels: Option<usize>, sample_rate_hz: Option<u32>) -> Result<Self> {
-        let last = self.needed_channels() - 1;
-        if let Some(channels) = channels.filter(|&channels| channels <= last || channels > MAX_CHANNELS) {
-            refuse!(
-                "`channels` is {channels}, and a microphone is on channel {last}; \
-             channels count from 0, so give {} to {MAX_CHANNELS}",
-                last + 1
-            );
-        }
-        sample_rate_hz.map(check_rate).transpose()?;
-        Ok(Self { channels, sample_rate_hz, ..self })
-    }
-
     pub(crate) fn rotation_deg(&self) -> f32 {
         self.rotation_deg
     }
@@ -199,39 +188,6 @@ impl Array {
     pub(crate) fn turned_positions_m(&self) -> Vec<Vec3> {
         let axes = self.axes();
         self.model_positions_m().into_iter().map(|position| axes.from_model(position)).collect()
-    }
-
-    /// The fewest channels that reach every microphone.
-    pub(crate) fn needed_channels(&self) -> usize {
-        self.mics.iter().map(|mic| mic.channel + 1).max().unwrap_or(0)
-    }
-
-    /// Each microphone's channel in an input of `channels` channels.
-    pub(crate) fn channel_map(&self, channels: usize) -> Result<Vec<usize>> {
-        let stated: Vec<usize> = self.mics.iter().map(|mic| mic.channel).collect();
-        let needed = self.needed_channels();
-        let name = &self.name;
-        match self.channels {
-            _ if channels > MAX_CHANNELS => {
-                refuse!("the input has {channels} channels, and the limit is {MAX_CHANNELS}")
-            }
-            // A recording of just the microphones, without the device's other channels.
-            Some(device) if channels != device && channels == stated.len() => {
-                Ok(stated.iter().map(|own| stated.iter().filter(|other| *other < own).count()).collect())
-            }
-            Some(device) if channels != device => refuse!(
-                "the input has {}, but the array \"{name}\" delivers {device}; \
-                 name the array that recorded it, or correct `channels` in the array file",
-                count(channels, "channel")
-            ),
-            None if channels < needed => refuse!(
-                "the input has {}, but the array \"{name}\" needs {needed}: \
-                 it has a microphone on channel {}, and channels count from 0",
-                count(channels, "channel"),
-                needed - 1
-            ),
-            _ => Ok(stated),
-        }
     }
 }
 
@@ -300,20 +256,5 @@ mod tests {
         assert!(message(&[origin, (64, [0.1, 0.0, 0.0])]).contains("0 to 63"));
         let many: Vec<_> = (0..33).map(|i| (i, [i as f32 * 0.01, 0.0, 0.0])).collect();
         assert!(message(&many).contains("2 to 32"));
-    }
-
-    #[test]
-    fn a_preset_fits_its_device_or_a_file_of_just_its_microphones() {
-        let array = Array::preset("respeaker-usb-v2").unwrap();
-        assert_eq!(array.channel_map(6).unwrap(), [1, 2, 3, 4]);
-        assert_eq!(array.channel_map(4).unwrap(), [0, 1, 2, 3]);
-        assert!(array.channel_map(8).unwrap_err().to_string().contains("delivers 6"));
-    }
-
-    #[test]
-    fn without_a_channel_count_any_input_with_enough_channels_fits() {
-        let array = Array::new([Mic::new(2, [0.0; 3]), Mic::new(1, [0.1, 0.0, 0.0])]).unwrap();
-        assert_eq!(array.channel_map(8).unwrap(), [2, 1]);
-        assert!(array.channel_map(2).unwrap_err().to_string().contains("needs 3"));
     }
 }

@@ -9,6 +9,7 @@ mod activity;
 mod analysis;
 mod bands;
 mod beams;
+mod echo_gate;
 mod learned;
 mod main_beam;
 mod mvdr;

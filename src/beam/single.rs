@@ -2,6 +2,7 @@
 
 use super::analysis::Analysis;
 use super::bands::Spectrum;
+use super::echo_gate;
 use super::learned::LearnedFilter;
 use super::mvdr::ClassicalFilter;
 use super::networks::{Listener, Networks};
@@ -24,6 +25,7 @@ pub(super) struct Beam {
     /// Which of the networks' memories are its own.
     slot: usize,
     filter: Filter,
+    is_linear: bool,
     spectrum: Spectrum,
     synthesis: Synthesis,
 }
@@ -33,6 +35,7 @@ impl Beam {
         Self {
             slot,
             filter: Filter::new(analysis, options),
+            is_linear: !options.post_filter,
             spectrum: Spectrum::default(),
             synthesis: Synthesis::new(),
         }
@@ -40,7 +43,7 @@ impl Beam {
 
     /// Goes on with another method.
     pub fn change_filter(&mut self, analysis: &Analysis, options: &BeamOptions) {
-        self.filter = Filter::new(analysis, options);
+        (self.filter, self.is_linear) = (Filter::new(analysis, options), !options.post_filter);
     }
 
     /// Forgets all that it has heard.
@@ -66,6 +69,9 @@ impl Beam {
         match &mut self.filter {
             Filter::Learned(filter) => filter.run(analysis, target, networks, self.slot, &mut self.spectrum),
             Filter::Classical(filter) => filter.run(analysis, target, &mut self.spectrum),
+        }
+        if !self.is_linear {
+            echo_gate::apply(&mut self.spectrum, &analysis.power, ingest, step);
         }
         self.synthesis.advance(Some(&self.spectrum))
     }

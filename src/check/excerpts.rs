@@ -7,6 +7,7 @@ use super::geometry::{diffuse_coherence, positions_in_samples};
 use super::heard::{Envelope, Excerpt, Heard, Spectrum};
 use crate::array::{Array, pairs};
 use crate::dsp::{RATE_HZ, Transform};
+use crate::echo::may_be_echo;
 use crate::error::Result;
 use crate::ingest::{Capacity, Ingest};
 use crate::model::{BINS, FFT};
@@ -89,7 +90,12 @@ impl Collector {
         for (envelope, &power) in self.heard.envelopes.iter_mut().zip(&powers) {
             envelope.take(power, loudest);
         }
-        let weights = self.weigh(&spectra);
+        let mut weights = self.weigh(&spectra);
+        // What is left of the loudspeaker's echo is no plane wave.
+        for (bin, left) in self.ingest.echo_left(step).into_iter().flat_map(|left| &left.powers).enumerate() {
+            let power: f32 = spectra.iter().map(|spectrum| spectrum.magnitudes[bin].powi(2)).sum();
+            weights[bin] *= f32::from(!may_be_echo(power / spectra.len() as f32, *left));
+        }
         if step > SETTLING_FRAMES {
             self.current.spectra.push(spectra);
             self.current.weights.push(weights);

@@ -13,6 +13,7 @@ mod health;
 mod heard;
 mod order;
 mod quantile;
+mod references;
 mod report;
 mod side;
 mod wiring;
@@ -23,6 +24,7 @@ use arrivals::DelayEstimator;
 use channel_stats::ChannelStats;
 use coherence::Coherence;
 use excerpts::Collector;
+use references::ReferenceTrials;
 use report::{Channel, Finding};
 pub(crate) use report::{Report, Verdict};
 
@@ -37,19 +39,29 @@ pub(crate) struct Checker {
     /// The latest block, without its NaNs.
     mended: Vec<f32>,
     collector: Collector,
+    trials: ReferenceTrials,
 }
 
 impl Checker {
-    /// `expect_deg` is the azimuth that the sound is known to come from, in the reported frame.
-    pub fn new(array: &Array, rate_hz: u32, channels: usize, expect_deg: Option<f32>) -> Result<Self> {
+    /// `expect_deg` is the azimuth that the sound is known to come from, in the reported frame. The last
+    /// `added` of the channels are references from elsewhere.
+    pub fn new(
+        array: &Array,
+        rate_hz: u32,
+        channels: usize,
+        added: usize,
+        expect_deg: Option<f32>,
+    ) -> Result<Self> {
         if let Some(expect_deg) = expect_deg {
             side::check_expectation(array, expect_deg)?;
         }
-        let channel_map = array.channel_map(channels)?;
+        let in_input = array.with_added_references(channels, added)?;
+        let channel_map = in_input.channel_map(channels)?;
         Ok(Self {
             array: array.clone(),
             expect_deg: expect_deg.map(|expect_deg| expect_deg.rem_euclid(360.0)),
-            collector: Collector::new(array, rate_hz, channels)?,
+            collector: Collector::new(&in_input, rate_hz, channels)?,
+            trials: ReferenceTrials::new(&in_input, rate_hz, channels)?,
             channel_map,
             meters: vec![ChannelStats::default(); channels],
             mended: Vec::new(),
@@ -67,6 +79,7 @@ impl Checker {
             self.mended
                 .extend(self.meters.iter_mut().zip(instant).map(|(meter, &sample)| meter.take(sample)));
         }
+        self.trials.push(&self.mended)?;
         self.collector.push(&self.mended)
     }
 
@@ -77,10 +90,12 @@ impl Checker {
             self.channel_map.iter().map(|&channel| &self.meters[channel]).collect();
         let states = health::diagnose(&self.array, &meters, &heard, &coherence);
 
+        let (references, removal) = self.trials.declared().unwrap_or_default();
         let describe = |(number, meter): (usize, &ChannelStats)| {
             let mic = self.channel_map.iter().position(|&channel| channel == number);
             Channel {
                 level_dbfs: meter.level_dbfs(),
+                is_reference: references.contains(&number),
                 state: mic.map(|mic| states[mic].among(&self.channel_map)),
             }
         };
@@ -88,11 +103,22 @@ impl Checker {
         if channels.iter().any(Channel::is_faulty) {
             return Ok(Report::new(channels, vec![Finding::Untested], None));
         }
-        let arrivals = DelayEstimator::new().clear_arrivals(&heard);
-        if arrivals.is_empty() {
-            return Ok(Report::new(channels, vec![Finding::NoSource], None));
+        let undeclared = self.trials.undeclared();
+        if !undeclared.is_empty() {
+            // The loudspeaker is too near to fit any geometry, so that waits until it is cancelled.
+            let found: Vec<usize> = undeclared.iter().map(|&(channel, _)| channel).collect();
+            let corrected = self.array.with_reference_channels(&found)?.to_toml();
+            let findings =
+                undeclared.into_iter().map(|(channel, removal)| Finding::Undeclared { channel, removal });
+            return Ok(Report::new(channels, findings.collect(), Some(corrected)));
         }
-        let (findings, corrected) = wiring::judge(&self.array, &arrivals, &coherence, self.expect_deg)?;
+        let arrivals = DelayEstimator::new().clear_arrivals(&heard);
+        let (mut findings, corrected) = if arrivals.is_empty() {
+            (vec![Finding::NoSource], None)
+        } else {
+            wiring::judge(&self.array, &arrivals, &coherence, self.expect_deg)?
+        };
+        findings.extend((!references.is_empty()).then_some(Finding::Echo(removal)));
         Ok(Report::new(channels, findings, corrected.as_ref().map(Array::to_toml)))
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::health::State;
+use super::references::Removal;
 
 const SECOND_SIDE: &str = "One side cannot tell a mirror from a rotation: check the corrected file once more, \
                            with --expect from a side about 90° away.";
@@ -18,6 +19,7 @@ pub(crate) enum Verdict {
 /// One channel of the input.
 pub(super) struct Channel {
     pub level_dbfs: f32,
+    pub is_reference: bool,
     /// `None` if it carries no microphone.
     pub state: Option<State>,
 }
@@ -31,6 +33,7 @@ impl Channel {
     fn describe(&self) -> (&'static str, Option<String>) {
         const CABLE: &str = "Check its cable and its gain, and that the array file names the right channel.";
         let (label, advice) = match self.state {
+            None if self.is_reference => return ("reference", None),
             None => return ("no microphone", None),
             Some(State::Healthy) => return ("ok", None),
             Some(State::Silent) => return ("too little sound", None),
@@ -63,6 +66,12 @@ pub(super) enum Finding {
     /// Because a channel is faulty.
     Untested,
     NoSource,
+    /// What the declared references removed, if they had an echo.
+    Echo(Option<Removal>),
+    Undeclared {
+        channel: usize,
+        removal: Removal,
+    },
     Fits {
         heard_deg: Option<f32>,
     },
@@ -93,7 +102,7 @@ pub(super) enum Finding {
 impl Finding {
     fn verdict(&self) -> Verdict {
         match self {
-            Self::Fits { .. } | Self::SideUnknown | Self::AsExpected { .. } => Verdict::Sound,
+            Self::Fits { .. } | Self::SideUnknown | Self::AsExpected { .. } | Self::Echo(_) => Verdict::Sound,
             Self::NoSource | Self::Overhead => Verdict::TooQuiet,
             _ => Verdict::Faulty,
         }
@@ -108,6 +117,22 @@ impl Display for Finding {
                 f,
                 "No sound comes from one clear direction. Talk for a few seconds, a metre or two from the \
                  array, and check again."
+            ),
+            Self::Echo(None) => write!(
+                f,
+                "The microphones have no echo of the reference. To test echo cancelling, play something through \
+                 the device meanwhile."
+            ),
+            Self::Echo(Some(Removal { db, lag_s })) => write!(
+                f,
+                "The echo comes {:.0} ms after the reference, and cancelling takes up to {db:.0} dB off.",
+                1e3 * lag_s.max(0.0)
+            ),
+            Self::Undeclared { channel, removal } => write!(
+                f,
+                "Channel {channel} looks like a reference of what the device plays: cancelling its echo takes up \
+                 to {:.0} dB off. The corrected file has it in `reference_channels`; check again with that.",
+                removal.db
             ),
             Self::Fits { heard_deg } => {
                 write!(f, "The delays fit the stated geometry")?;

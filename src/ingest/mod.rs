@@ -1,8 +1,9 @@
-//! The microphones at 16 kHz: picked from the input, resampled, framed and watched for faults, once
-//! for every later stage.
+//! The microphones at 16 kHz: picked from the input, resampled, cleared of echo, framed and watched for
+//! faults, once for every later stage.
 //!
 //! Time is counted in *steps* of 256 samples. Frame n ends with step n + 1, and a hop is three frames.
 
+mod cancelling;
 mod health;
 mod resamplers;
 mod ring;
@@ -17,8 +18,10 @@ use num_complex::Complex32;
 
 use crate::array::{Array, MicSet};
 use crate::dsp::{RATE_HZ, Resampler, check_rate};
+use crate::echo::{EchoState, Left};
 use crate::error::{Result, refuse};
 use crate::model::{FRAME_STEP, FRAMES_PER_HOP};
+use cancelling::Cancelling;
 use resamplers::Resamplers;
 use ring::Ring;
 use spectra::Spectra;
@@ -54,15 +57,19 @@ pub(crate) struct Position {
     pub dead_mics: MicSet,
     /// The integral over all frames so far of the microphones' mean square, without their offsets, in seconds.
     pub energy: f64,
+    pub echo: EchoState,
 }
 
 pub(crate) struct Ingest {
     rate_hz: u32,
     channels: usize,
-    /// Each microphone's place among the input's channels.
+    /// The places among the input's channels of each microphone, and of each reference.
     channel_map: Vec<usize>,
+    reference_map: Vec<usize>,
     resamplers: Resamplers,
     ring: Ring,
+    /// There is none without a reference.
+    cancelling: Option<Box<Cancelling>>,
     spectra: Spectra,
     workers: Workers,
     /// Where each of the ring's steps ended.
@@ -76,18 +83,23 @@ impl Ingest {
         check_rate(rate_hz)?;
         let channel_map = array.channel_map(channels)?;
         let Capacity { batch_hops, past_hops, past_steps, threads } = capacity;
-        // The unfinished hop and the padding at the end need room too.
-        let steps = past_steps + 2 * (batch_hops + 1) * FRAMES_PER_HOP;
+        let references = array.reference_map(channels)?;
+        let (mics, picked) = (channel_map.len(), [&channel_map, references].concat());
+        // The unfinished hop, the canceller's look-ahead and the padding at the end need room too.
+        let steps = past_steps + 2 * (batch_hops + 1) * FRAMES_PER_HOP + 1;
         Ok(Self {
-            resamplers: Resamplers::new(rate_hz, channels, &channel_map, steps, threads)?,
-            ring: Ring::new(channel_map.len(), steps),
-            spectra: Spectra::new(rate_hz, channel_map.len(), batch_hops, past_hops, threads),
+            resamplers: Resamplers::new(rate_hz, channels, &picked, steps, threads)?,
+            ring: Ring::new(picked.len(), steps),
+            cancelling: (!references.is_empty())
+                .then(|| Box::new(Cancelling::new(array, references.len(), steps))),
+            spectra: Spectra::new(rate_hz, mics, batch_hops, past_hops, threads),
             workers: Workers::new(threads)?,
             step_ends: vec![Position::default(); steps],
             now: Position::default(),
             rate_hz,
             channels,
             channel_map,
+            reference_map: references.to_vec(),
         })
     }
 
@@ -96,33 +108,52 @@ impl Ingest {
         if !samples.len().is_multiple_of(self.channels) {
             refuse!("a block of {} samples does not divide into {} channels", samples.len(), self.channels);
         }
-        let Self { resamplers, ring, spectra, workers, step_ends, now, .. } = self;
-        let (first_frame, before) = (now.steps.saturating_sub(1), samples.len());
-        let input_lens = resamplers.fill(ring, samples, spectra.batch_end(first_frame) + 1, workers);
-        spectra.transform(ring, first_frame..ring.steps.saturating_sub(1), workers);
-        for &input_len in input_lens {
+        let (first_frame, before) = (self.now.steps.saturating_sub(1), samples.len());
+        let steps = self.fill(samples, self.spectra.batch_end(first_frame) + 1);
+        let Self { ring, cancelling, spectra, workers, step_ends, now, .. } = self;
+        spectra.transform(ring, first_frame..steps.saturating_sub(1), workers);
+        while now.steps < steps {
             if let Some(frame) = now.steps.checked_sub(1) {
                 now.dead_mics = spectra.leave_out_dead(frame);
                 now.energy += f64::from(spectra.mean_square(frame)) * FRAME_STEP as f64 / f64::from(RATE_HZ);
+                cancelling.iter_mut().for_each(|cancelling| cancelling.hide_residual(spectra, frame));
             }
             let slot = (now.steps % step_ends.len() as u64) as usize;
-            now.steps += 1;
-            step_ends[slot] = Position { input_len, ..*now };
+            (now.steps, now.echo) = (now.steps + 1, step_ends[slot].echo);
+            step_ends[slot] = Position { input_len: step_ends[slot].input_len, ..*now };
         }
         now.input_len += ((before - samples.len()) / self.channels) as u64;
         Ok(())
     }
 
+    /// Resamples and cancels until `until_step` steps are complete or `samples` run out, and returns how
+    /// many are. For each new one it notes the input's length and how the cancelling went.
+    fn fill(&mut self, samples: &mut &[f32], until_step: u64) -> u64 {
+        let Self { resamplers, ring, cancelling, workers, step_ends, .. } = self;
+        let lookahead = cancelling.as_ref().map_or(0, |cancelling| cancelling.lookahead_steps());
+        let (first, mut steps) = (ring.steps, self.now.steps);
+        let input_lens = resamplers.fill(ring, samples, until_step + lookahead, workers);
+        for (newest, &input_len) in (first..).zip(input_lens) {
+            let echo = cancelling.as_mut().map(|cancelling| cancelling.advance(ring, newest, steps));
+            if let Some(echo) = echo.unwrap_or(Some(EchoState::default())) {
+                let slot = (steps % step_ends.len() as u64) as usize;
+                (step_ends[slot].input_len, step_ends[slot].echo, steps) = (input_len, echo, steps + 1);
+            }
+        }
+        steps
+    }
+
     /// Ends the input: what the resampler still holds goes into the ring, followed by silence.
     pub fn finish(&mut self) {
-        let silence = vec![0.0; 3 * FRAME_STEP * self.rate_hz.div_ceil(RATE_HZ) as usize * self.channels];
-        self.resamplers.fill(&mut self.ring, &mut &silence[..], self.now.steps + 2, &self.workers);
+        let silence = vec![0.0; 4 * FRAME_STEP * self.rate_hz.div_ceil(RATE_HZ) as usize * self.channels];
+        self.fill(&mut &silence[..], self.now.steps + 2);
     }
 
     /// Begins anew, as if it had just been made.
     pub fn reset(&mut self) {
         self.resamplers.reset();
         self.ring.steps = 0;
+        self.cancelling.iter_mut().for_each(|cancelling| cancelling.reset());
         self.spectra.reset();
         self.now = Position::default();
     }
@@ -134,6 +165,10 @@ impl Ingest {
     /// Each microphone's place among the input's channels.
     pub fn channel_map(&self) -> &[usize] {
         &self.channel_map
+    }
+
+    pub fn reference_map(&self) -> &[usize] {
+        &self.reference_map
     }
 
     /// The samples by which the resampler delays the sound.
@@ -173,6 +208,12 @@ impl Ingest {
     /// The `N` samples of `mic` that end with `step`.
     pub fn frame<const N: usize>(&self, mic: usize, step: u64) -> [f32; N] {
         self.ring.frame(mic, step)
+    }
+
+    /// The echo that is left in the locator's frame that ends with `step`,
+    /// if there is an echo. A step that is not complete has that of the last one.
+    pub fn echo_left(&self, step: u64) -> Option<&Left> {
+        self.cancelling.as_ref()?.left_in(step.min(self.now.steps.checked_sub(1)?))
     }
 
     /// The spectra of some hops of one batch as `[frame][mic][bin]`, and for each frame how many

@@ -109,6 +109,20 @@ impl Spectra {
         2.0 * sum / (3.0 / 8.0 * (FFT * FFT) as f32 * self.sounding[slot])
     }
 
+    /// The power of each bin of `frame` but the last, as a mean over the microphones that sound.
+    pub fn mean_powers(&self, frame: u64) -> [f32; BINS - 1] {
+        let (slot, mut powers) = (self.slots(frame..frame + 1).start, [0.0; BINS - 1]);
+        for spectrum in &self.bins.as_chunks::<BINS>().0[slot * self.mics..][..self.mics] {
+            powers.iter_mut().zip(spectrum).for_each(|(sum, bin)| *sum += bin.norm_sqr());
+        }
+        powers.map(|sum| sum / self.sounding[slot])
+    }
+
+    pub fn of_frame_mut(&mut self, frame: u64) -> &mut [[Complex32; BINS]] {
+        let slot = self.slots(frame..frame + 1).start;
+        &mut self.bins.as_chunks_mut().0[slot * self.mics..][..self.mics]
+    }
+
     pub fn of_hops(&self, hops: Range<u64>) -> (&[Complex32], &[f32]) {
         let slots = self.slots(hops.start * FRAMES_PER_HOP as u64..hops.end * FRAMES_PER_HOP as u64);
         (&self.bins[slots.start * self.mics * BINS..slots.end * self.mics * BINS], &self.sounding[slots])

@@ -47,6 +47,20 @@ impl Encoding {
             Self::F64 => each(bytes, out, |bytes| f64::from_le_bytes(bytes) as f32),
         }
     }
+
+    /// Writes one sample to its `bytes`. In integers, one beyond full scale is held at it.
+    pub fn encode(self, sample: f32, bytes: &mut [u8]) {
+        match self {
+            Self::F32 => bytes.copy_from_slice(&sample.to_le_bytes()),
+            Self::F64 => bytes.copy_from_slice(&f64::from(sample).to_le_bytes()),
+            _ => {
+                let full_scale = f64::from(1u32 << (8 * self.bytes() - 1));
+                let level =
+                    (f64::from(sample) * full_scale).round().clamp(-full_scale, full_scale - 1.0) as i32;
+                bytes.copy_from_slice(&(level + i32::from(self.silence())).to_le_bytes()[..self.bytes()]);
+            }
+        }
+    }
 }
 
 /// A *len* of audio is always in samples per channel.
@@ -55,9 +69,15 @@ pub(crate) struct Format {
     pub rate_hz: u32,
     pub channels: usize,
     pub encoding: Encoding,
+    /// This many of the last channels are not the device's own, but a reference that was added to them.
+    pub references: usize,
 }
 
 impl Format {
+    pub const fn new(rate_hz: u32, channels: usize, encoding: Encoding) -> Self {
+        Self { rate_hz, channels, encoding, references: 0 }
+    }
+
     pub fn checked(self) -> Result<Self> {
         if !(1..=MAX_CHANNELS).contains(&self.channels) {
             refuse!("there are {} channels; 1 to {MAX_CHANNELS} can be read", self.channels);

@@ -129,9 +129,12 @@ fn write_json(out: &mut Vec<u8>, fields: &impl Serialize, moment: Moment, estima
         sources: Option<&'a [Source]>,
         #[serde(skip_serializing_if = "Option::is_none")]
         beam: Option<&'a [BeamTarget]>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        echo_removed_db: Option<f64>,
     }
     let (sources, beam) = (estimate.map(Hop::sources), estimate.and_then(|hop| hop.beam_targets));
-    serde_json::to_writer(&mut *out, &Line { fields, moment, sources, beam })
+    let echo_removed_db = estimate.and_then(Hop::echo_removed_db).map(|db| rounded(db, 1));
+    serde_json::to_writer(&mut *out, &Line { fields, moment, sources, beam, echo_removed_db })
         .expect("these fields are valid JSON, and memory takes them");
     out.push(b'\n');
 }

@@ -27,6 +27,8 @@ pub(super) struct Start {
     only_speech: bool,
     ignore: Vec<Sector>,
     memory_s: f32,
+    /// Those in use.
+    reference_channels: Vec<usize>,
 }
 
 #[derive(Clone, Serialize)]
@@ -46,16 +48,16 @@ struct MicFields {
 
 impl Start {
     pub fn of(session: &Session) -> Self {
-        let (feed, pipeline) = (session.feed(), session.pipeline());
+        let (supply, pipeline) = (session.supply(), session.pipeline());
         let (array, options) = (pipeline.array(), &pipeline.options().locate);
         let mics =
             array.mics().iter().map(|mic| MicFields { channel: mic.channel, position_m: mic.position_m });
         Self {
             format: LOG_FORMAT,
             version: env!("CARGO_PKG_VERSION"),
-            input: feed.name.clone(),
-            sample_rate_hz: feed.format.rate_hz,
-            channels: feed.format.channels,
+            input: supply.name().to_owned(),
+            sample_rate_hz: supply.format.rate_hz,
+            channels: supply.format.channels,
             array: ArrayFields {
                 name: array.name().to_owned(),
                 shape: array.axes().shape,
@@ -71,6 +73,7 @@ impl Start {
             only_speech: options.only_speech,
             ignore: options.ignore.clone(),
             memory_s: options.memory_s,
+            reference_channels: pipeline.reference_map().to_vec(),
         }
     }
 

@@ -60,7 +60,7 @@ impl Plot {
         Ok(Self {
             path: path.to_owned(),
             file: create(path)?,
-            title: session.feed().name.rsplit('/').next().unwrap_or_default().to_owned(),
+            title: session.supply().name().rsplit('/').next().unwrap_or_default().to_owned(),
             vertical: session.pipeline().array().axes().is_vertical_line(),
             timeline: Timeline::default(),
             sums: [[0.0; POINTS]; 2],

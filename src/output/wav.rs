@@ -10,11 +10,13 @@ use super::spool::{Spool, Writer};
 use crate::dsp::RATE_HZ;
 use crate::error::Result;
 use crate::event::Event;
+use crate::input::file::REFERENCES_CHUNK;
 use crate::input::{Encoding, Format};
 
 /// The format of every beam's file.
-pub(super) const MONO: Format = Format { rate_hz: RATE_HZ, channels: 1, encoding: Encoding::S16 };
-const HEADER_BYTES: usize = 80;
+pub(super) const MONO: Format = Format::new(RATE_HZ, 1, Encoding::S16);
+/// The rest of an extensible header's GUID, after the two bytes of the samples' format.
+const GUID_END: &[u8] = b"\0\0\0\0\x10\0\x80\0\0\xAA\0\x38\x9B\x71";
 /// Audio that can wait for a slow disk, in each of the spool's buffers.
 const SPOOL_S: f64 = 6.0;
 /// The buffers are at least this large, so that a beam can wait two minutes for the reader of a pipe.
@@ -106,11 +108,11 @@ impl WavFile {
             }
             return stream.write_all(bytes);
         };
-        let (end, grown) = (HEADER_BYTES as u64 + self.data_bytes, self.data_bytes + bytes.len() as u64);
+        let grown = self.data_bytes + bytes.len() as u64;
+        let header = header(self.format, Some(grown));
+        let end = header.len() as u64 + self.data_bytes;
         // The samples go first, so that the header never promises what is not there.
-        let written = file
-            .write_all_at(bytes, end)
-            .and_then(|()| file.write_all_at(&header(self.format, Some(grown)), 0));
+        let written = file.write_all_at(bytes, end).and_then(|()| file.write_all_at(&header, 0));
         match written {
             Ok(()) => self.data_bytes = grown,
             Err(_) => file.set_len(end)?,
@@ -130,13 +132,12 @@ impl Writer for WavFile {
 }
 
 /// Until the sizes outgrow 32 bits, the chunk that would hold them is marked as junk.
-fn header(format: Format, data_bytes: Option<u64>) -> [u8; HEADER_BYTES] {
-    let (stride, data) = (format.stride() as u64, data_bytes.unwrap_or(0));
-    let riff = data + HEADER_BYTES as u64 - 8;
+fn header(format: Format, data_bytes: Option<u64>) -> Vec<u8> {
+    let (chunks, data) = (format_chunks(format), data_bytes.unwrap_or(0));
+    let riff = 48 + chunks.len() as u64 + data;
     let long = riff >= u32::MAX.into();
     let short = |size: u64| if long || data_bytes.is_none() { u32::MAX } else { size as u32 }.to_le_bytes();
-    let tag: u16 = if matches!(format.encoding, Encoding::F32 | Encoding::F64) { 3 } else { 1 };
-    let fields: [&[u8]; 18] = [
+    let fields: [&[u8]; 12] = [
         if long { b"RF64" } else { b"RIFF" },
         &short(riff),
         b"WAVE",
@@ -144,20 +145,39 @@ fn header(format: Format, data_bytes: Option<u64>) -> [u8; HEADER_BYTES] {
         &28u32.to_le_bytes(),
         &riff.to_le_bytes(),
         &data.to_le_bytes(),
-        &(data / stride).to_le_bytes(),
+        &(data / format.stride() as u64).to_le_bytes(),
         &0u32.to_le_bytes(),
-        b"fmt \x10\0\0\0",
-        &tag.to_le_bytes(),
-        &(format.channels as u16).to_le_bytes(),
-        &format.rate_hz.to_le_bytes(),
-        &(format.rate_hz * stride as u32).to_le_bytes(),
-        &(stride as u16).to_le_bytes(),
-        &(8 * format.encoding.bytes() as u16).to_le_bytes(),
+        &chunks,
         b"data",
         &short(data),
     ];
-    let mut bytes = fields.into_iter().flatten();
-    std::array::from_fn(|_| bytes.next().copied().unwrap_or(0))
+    fields.concat()
+}
+
+/// More than two channels need the extensible form. They belong to no loudspeakers, so its mask is 0.
+fn format_chunks(format: Format) -> Vec<u8> {
+    let chunk = |name: &[u8], body: &[u8]| [name, &(body.len() as u32).to_le_bytes(), body].concat();
+    let tag: u16 = if matches!(format.encoding, Encoding::F32 | Encoding::F64) { 3 } else { 1 };
+    let (stride, bits, is_extensible) =
+        (format.stride() as u16, 8 * format.encoding.bytes() as u16, format.channels > 2);
+    let fields: [&[u8]; 11] = [
+        &if is_extensible { 0xFFFE } else { tag }.to_le_bytes(),
+        &(format.channels as u16).to_le_bytes(),
+        &format.rate_hz.to_le_bytes(),
+        &(format.rate_hz * u32::from(stride)).to_le_bytes(),
+        &stride.to_le_bytes(),
+        &bits.to_le_bytes(),
+        &22u16.to_le_bytes(),
+        &bits.to_le_bytes(),
+        &0u32.to_le_bytes(),
+        &tag.to_le_bytes(),
+        GUID_END,
+    ];
+    let mut chunks = chunk(b"fmt ", &fields[..if is_extensible { 11 } else { 6 }].concat());
+    if format.references > 0 {
+        chunks.extend(chunk(REFERENCES_CHUNK, &(format.references as u16).to_le_bytes()));
+    }
+    chunks
 }
 
 #[cfg(test)]
@@ -171,7 +191,7 @@ mod tests {
     fn a_file_that_passes_four_gigabytes_reads_back_at_its_full_length() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("long.wav");
-        let format = Format { rate_hz: 48000, channels: 8, encoding: Encoding::S32 };
+        let format = Format::new(48000, 8, Encoding::S32);
         // All before this write is a hole, which takes no room.
         let (destination, data_bytes) = (Destination::File(File::create(&path).unwrap()), (1 << 32) - 3200);
         let mut file = WavFile { destination, format, data_bytes, begun: false };

@@ -22,6 +22,7 @@ pub struct Hop<'a> {
     /// There are none unless the main beam runs.
     pub(crate) beam_targets: Option<&'a [BeamTarget]>,
     pub(super) map: Option<&'a DirectionMap>,
+    pub(super) echo_removed_db: Option<f32>,
     /// Whether the clock has jumped since the hop before.
     pub(crate) follows_skip: bool,
     /// When its newest sample arrived from a sound card.
@@ -71,6 +72,12 @@ impl<'a> Hop<'a> {
     /// How likely each direction is to sound, if the hop has an estimate and maps were asked for.
     pub fn map(&self) -> Option<&'a DirectionMap> {
         self.map
+    }
+
+    /// How much quieter echo cancelling has made the microphones over the last second, while the
+    /// loudspeaker is heard. A talker or noise lowers it, since they stay.
+    pub fn echo_removed_db(&self) -> Option<f32> {
+        self.echo_removed_db
     }
 }
 

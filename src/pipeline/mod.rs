@@ -5,12 +5,14 @@ mod hop;
 mod locator;
 mod options;
 mod runner;
+mod telling;
 
 use std::ops::Range;
 
 use crate::array::{Array, Bearing, MicSet};
 use crate::beam::{BeamTargets, Beams, Steer, Wanted};
 use crate::dsp::check_rate;
+use crate::echo::EchoState;
 use crate::engine::Backend;
 use crate::error::{Error, Result, refuse};
 use crate::event::Event;
@@ -65,8 +67,8 @@ pub struct Pipeline {
     now: Position,
     /// The samples per channel that the clock has been moved over.
     skipped: u64,
-    /// The microphones whose death has been told.
-    dead_mics: MicSet,
+    /// How things were when faults were last told.
+    told: Position,
     is_in_gap: bool,
     has_ended: bool,
     draft: Draft,
@@ -97,14 +99,20 @@ impl Pipeline {
         let threads = if batch_hops >= HOPS_TO_SHARE { cores().min(MAX_THREADS) } else { 1 };
         let capacity =
             Capacity { batch_hops, past_hops: runner.past_hops(), past_steps: Beams::PAST_STEPS, threads };
+        let references = if options.echo_cancel { array.reference_channels() } else { &[] };
         let mut pipeline = Self {
-            ingest: Ingest::new(array, rate_hz, channels, capacity)?,
+            ingest: Ingest::new(
+                &array.clone().with_reference_channels(references)?,
+                rate_hz,
+                channels,
+                capacity,
+            )?,
             finder: PeakFinder::new(array.axes(), &options.locate.model),
             tracker: Tracker::new(array.axes()),
             beams: None,
             now: Position::default(),
             skipped: 0,
-            dead_mics: MicSet::default(),
+            told: Position::default(),
             is_in_gap: false,
             has_ended: false,
             draft: Draft { events: Vec::with_capacity(2 * MAX_TRACKS), ..Draft::default() },
@@ -158,7 +166,8 @@ impl Pipeline {
         };
         // The beams learn of an estimate right where it ends, however the input was cut.
         self.listen_until(self.ingest.end_of_hop(hop))?;
-        let peaks = self.finder.peaks(self.runner.output(hop), self.options.locate.estimator);
+        let mut peaks = self.finder.peaks(self.runner.output(hop), self.options.locate.estimator);
+        peaks.retain(|peak| !self.now.echo.is_new || self.tracker.expects(peak));
         let observation =
             Observation { time_s: self.time_s(), peaks: peaks.clone(), energy: self.now.energy };
         self.tracker.step(observation, &self.options.locate, &mut self.draft.events);
@@ -169,7 +178,8 @@ impl Pipeline {
             self.draft.has_estimate = true;
             self.draft.map = self.options.maps.then(|| self.finder.map(self.runner.output(hop)));
             self.draft.beam_targets = self.beams.as_ref().and_then(Beams::targets);
-            self.tell_of_microphones();
+            telling::tell_changes(&self.told, &self.now, self.ingest.channel_map(), &mut self.draft.events);
+            self.told = self.now;
         }
         self.draft.is_handed_out = true;
         Ok(true)
@@ -207,7 +217,7 @@ impl Pipeline {
         self.finder.reset();
         self.tracker.reset();
         self.beams.iter_mut().for_each(|beams| beams.reset(self.options.beam.steer));
-        (self.now, self.skipped, self.dead_mics, self.has_ended) = Default::default();
+        (self.now, self.skipped, self.told, self.has_ended) = Default::default();
         self.note(Event::Reset);
     }
 
@@ -236,14 +246,17 @@ impl Pipeline {
         &self.options
     }
 
-    /// Changes the options from the next hop on. The back end, the model and the batch size are
-    /// fixed, and a change of them is refused.
+    /// Changes the options from the next hop on. The back end, the model, the batch size and
+    /// `echo_cancel` are fixed, and a change of them is refused.
     pub fn set_options(&mut self, options: &PipelineOptions) -> Result<()> {
         let (old, new) = (&self.options.locate, &options.locate);
         new.check(&self.array)?;
         options.beam.check()?;
         if (old.backend, old.batch_hops) != (new.backend, new.batch_hops) || !old.model.is(&new.model) {
             refuse!("the back end, the model and the batch size cannot change; make a new pipeline");
+        }
+        if self.options.echo_cancel != options.echo_cancel {
+            refuse!("echo cancelling cannot be turned on or off; make a new pipeline");
         }
         let has_new_settings = settings(old) != settings(new);
         self.configure_beams(options)?;
@@ -307,17 +320,6 @@ impl Pipeline {
         Ok(())
     }
 
-    fn tell_of_microphones(&mut self) {
-        let (before, now) = (std::mem::replace(&mut self.dead_mics, self.now.dead_mics), self.now.dead_mics);
-        for (mic, &channel) in self.ingest.channel_map().iter().enumerate() {
-            match (before.contains(mic), now.contains(mic)) {
-                (false, true) => self.draft.events.push(Event::MicDead { channel }),
-                (true, false) => self.draft.events.push(Event::MicBack { channel }),
-                _ => {}
-            }
-        }
-    }
-
     fn seconds(&self, len: u64) -> f64 {
         len as f64 / f64::from(self.ingest.rate_hz())
     }
@@ -343,6 +345,7 @@ impl Pipeline {
             beams: self.beams.as_ref(),
             beam_targets: self.draft.beam_targets.as_deref(),
             map: self.draft.map.as_ref(),
+            echo_removed_db: self.now.echo.removed_db,
             follows_skip: self.draft.follows_skip,
             utc: None,
             input: &[],
@@ -373,8 +376,17 @@ impl Pipeline {
         self.ingest.channel_map()
     }
 
+    /// The channels whose echo is cancelled.
+    pub(crate) fn reference_map(&self) -> &[usize] {
+        self.ingest.reference_map()
+    }
+
     pub(crate) fn dead_mics(&self) -> MicSet {
-        self.dead_mics
+        self.told.dead_mics
+    }
+
+    pub(crate) fn echo(&self) -> EchoState {
+        self.now.echo
     }
 
     /// Where the main beam points, if it runs and points anywhere.

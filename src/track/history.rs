@@ -48,7 +48,27 @@ impl History {
             (Some(a), Some(b)) => {
                 a.energy + (b.energy - a.energy) * (time_s - a.time_s) / (b.time_s - a.time_s)
             }
+            // Before the first hop of all, it has grown from nothing.
+            (None, Some(first)) if first.time_s < 2.0 * f64::from(HOP_S) => {
+                first.energy * time_s / first.time_s
+            }
             (a, b) => a.or(b).map_or(0.0, |hop| hop.energy),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_energy_of_a_steady_sound_grows_evenly_from_the_start() {
+        let mut history = History::new();
+        for time_s in [0.064, 0.112] {
+            history.push(Observation { time_s, energy: 2.0 * time_s, ..Observation::default() });
+        }
+        for time_s in [0.0, 0.048, 0.1] {
+            assert!((history.energy_at(time_s) - 2.0 * time_s).abs() < 1e-12, "at {time_s} s");
         }
     }
 }

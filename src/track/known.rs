@@ -10,8 +10,6 @@ use crate::array::Axes;
 /// Sources that are remembered, sounding or not.
 pub(crate) const MAX_TRACKS: usize = 16;
 
-/// A silent source that has been heard for less than this may have been a reflection or a mistake.
-const ESTABLISHED_S: f32 = 0.4;
 /// The weight of one report in a source's probability of speech.
 const SPEECH_RATE: f32 = 0.02;
 
@@ -52,7 +50,7 @@ impl KnownSource {
             is_wanted,
             is_reported,
             speech: record.spoken_s / record.heard_s,
-            may_interfere: is_sounding || record.heard_s > ESTABLISHED_S,
+            may_interfere: is_sounding || track.is_established(),
             segment_s: track.segmenter.start_s().map_or(0.0, |start_s| (time_s - start_s) as f32),
         }
     }

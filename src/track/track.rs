@@ -36,6 +36,8 @@ const A_TALKER: f32 = 0.7;
 const STILL_A_TALKER: f32 = 0.4;
 /// Two sources that meet at less than this are taken for one.
 const PASSING_DEG_S: f32 = 17.0;
+/// A source that has been heard for less than this may have been a reflection or a mistake.
+const ESTABLISHED_S: f32 = 0.4;
 /// The forgetting factor of what a source has been over all its turns, for each peak: 10 s of sound.
 const RECORD_FORGETTING: f32 = 0.995;
 
@@ -90,6 +92,10 @@ impl Track {
 
     pub fn is_held(&self) -> bool {
         self.hold_s > 0.0
+    }
+
+    pub fn is_established(&self) -> bool {
+        self.record.heard_s > ESTABLISHED_S
     }
 
     pub fn is_cold(&self) -> bool {

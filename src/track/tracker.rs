@@ -53,6 +53,11 @@ impl Tracker {
         Some(self.axes.bearing(track.motion.place()))
     }
 
+    /// Whether `peak` could be that of a source that is well known.
+    pub fn expects(&self, peak: &Peak) -> bool {
+        self.tracks.iter().any(|track| track.is_established() && track.distance(peak.toward) < 1.0)
+    }
+
     /// Every source that is worth a beam's attention at `time_s`.
     pub fn known(&self, options: &Options, time_s: f64) -> KnownSources {
         let mut tracks: ArrayVec<_, MAX_TRACKS> = self.tracks.iter().collect();

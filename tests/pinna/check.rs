@@ -53,7 +53,8 @@ fn channels(array: &Array) -> Vec<usize> {
 fn a_sound_array_passes_whatever_its_other_channels_carry() {
     let scene = edit(talker(&preset(RESPEAKER), 70.0), |instant| instant[5] = 0.0);
     let run = Sandbox::new().with("in.wav", scene.wav()).run(&format!("check in.wav --array {RESPEAKER}"));
-    assert_says(&run, 0, "5    -inf  no microphone");
+    assert_says(&run, 0, "5    -inf  reference");
+    assert_says(&run, 0, "no microphone");
     // Uniform noise 0.4 wide has −18.8 dBFS, and half sines take 6 dB of that.
     let level_dbfs: f32 =
         run.stderr.lines().nth(2).unwrap().split_whitespace().nth(1).unwrap().parse().unwrap();

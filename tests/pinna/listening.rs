@@ -3,22 +3,18 @@
 use std::f32::consts::TAU;
 
 use crate::program::Sandbox;
-use crate::scene::{Scene, array, fan, first_mic, level_db, preset, sdr_db, voices};
+use crate::scene::{Scene, array, fan, level_db, preset, sdr_db, voices};
 
-/// The least SDRs are 0.5 dB below what the shipped weights give. One microphone has −5 dB.
+/// The least SDRs are 0.5 dB below what the shipped weights give. One microphone has −4 to −5 dB.
 #[test]
 fn a_voice_is_heard_beside_another_in_a_reverberant_room() {
     let [wanted, other] = voices();
-    for (name, least_db) in [("respeaker-4mic-hat", 0.0), ("matrix-voice", 0.0)] {
+    for (name, least_db) in [("respeaker-4mic-hat", 4.8), ("matrix-voice", 3.7)] {
         let scene = Scene::around(&preset(name), 4.0).sound(40.0, 0.0, &wanted).reverberation(&wanted);
         let scene = scene.sound(160.0, 0.0, &other).reverberation(&other);
         let [learned, mvdr] = ["learned", "mvdr"].map(|method| {
             sdr_db(&wanted, &Sandbox::new().listen(&scene, &format!("--steer 40 --beamformer {method}")).0)
         });
-        println!(
-            "{name}: {learned} dB, and {mvdr} dB with mvdr; mic {}",
-            sdr_db(&wanted, &first_mic(&scene))
-        );
         assert!(learned > least_db && learned > mvdr, "{name}: {learned} dB, and {mvdr} dB with mvdr");
     }
 }

@@ -65,7 +65,7 @@ fn a_talker_is_found_and_recorded_bit_for_bit_and_replays_the_same() {
         assert_heard(&sandbox, 77.0);
 
         let recorded: Vec<u8> =
-            sandbox.read("raw.wav")[80..].chunks(4).flat_map(|word| [word[2], word[3]]).collect();
+            sandbox.read("raw.wav")[104..].chunks(4).flat_map(|word| [word[2], word[3]]).collect();
         let played = scene.pcm16();
         assert!(
             recorded.windows(played.len()).any(|window| window == played),
@@ -165,7 +165,7 @@ fn a_killed_run_leaves_readable_files_and_the_next_one_keeps_them() {
     let added = sandbox.text("log.jsonl").strip_prefix(&format!("{torn}\n")).map(lines).unwrap();
     assert!(added[0]["event"] == "start" && added.last().unwrap()["t"] == 0.5);
     assert_eq!(sandbox.read("raw.wav"), recording);
-    assert_eq!(sandbox.read("raw-2.wav")[80..], talker().pcm16()[..8000 * 12]);
+    assert_eq!(sandbox.read("raw-2.wav")[104..], talker().pcm16()[..8000 * 12]);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod check;
 mod commands;
 mod contexts;
 mod devices;
+mod echo;
 mod engines;
 mod exports;
 mod formats;

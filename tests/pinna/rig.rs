@@ -180,6 +180,22 @@ impl Sandbox {
 }
 
 impl Server {
+    /// Adds the server's input `loudspeaker.monitor`, which ALSA lists as `loudspeaker`. It has one `channel`
+    /// of what is played.
+    pub fn split_off_loudspeaker(&self, sandbox: &Sandbox, channel: &str) {
+        let module = format!(
+            "load-module module-remap-source source_name=loudspeaker.monitor master=mic.monitor channels=1 \
+             master_channel_map={channel} channel_map=mono remix=no"
+        );
+        let mut command = Command::new("pactl");
+        Sandbox::confine(&self.sandbox_path, command.args(module.split(' '))).stdout(Stdio::null());
+        assert!(command.status().unwrap().success());
+        sandbox.own_input("loudspeaker", "type pulse device loudspeaker.monitor");
+        sandbox.configure_alsa(
+            "pcm.pulse { @args [ DEVICE ] @args.DEVICE.type string type pulse device $DEVICE }",
+        );
+    }
+
     /// Returns when the scene has been played.
     pub fn play(&self, scene: &Scene) {
         std::fs::write(self.sandbox_path.join("scene.raw"), scene.pcm16()).unwrap();

@@ -29,7 +29,9 @@ pub(super) fn run(args: &FeaturesArgs) -> Result<()> {
     let (format, fft) = (recording.format, args.fft);
     recording.remark.iter().for_each(|remark| say(format_args!("warning: {remark}")));
     let channels = match &args.array {
-        Some(array) => load_array(array)?.channel_map(format.channels)?,
+        Some(array) => load_array(array)?
+            .with_added_references(format.channels, format.references)?
+            .channel_map(format.channels)?,
         None if format.channels < 2 => refuse!("{} has one channel, and a pair needs two", recording.name),
         None => (0..format.channels).collect(),
     };

@@ -63,6 +63,10 @@ pub(super) fn status(ui: &mut Ui, snapshot: &Snapshot, note: &str) {
             load * HOP_S * 1e3,
             load * 100.0
         ));
+        if let Some(db) = snapshot.echo_removed_db {
+            ui.separator();
+            ui.label(format!("echo down {db:.0} dB"));
+        }
         ui.separator();
         if snapshot.device_lost {
             ui.colored_label(ALARM, "The sound card is gone. Waiting for it to come back.");

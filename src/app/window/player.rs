@@ -102,13 +102,13 @@ fn play(job: &Job, settings: Settings, link: &Link) -> Result<()> {
     story.into_iter().for_each(|line| window.tell(Report::Note(line)));
     run.sinks.add(Announcer(move |line| window.tell(Report::Note(line))));
     run.sinks.add(Timeline::of_last(TIMELINE_S));
-    let (feed, pipeline) = (run.session.feed(), run.session.pipeline());
+    let (supply, pipeline) = (run.session.supply(), run.session.pipeline());
     let setup = Arc::new(Setup {
-        input: feed.name.clone(),
+        input: supply.name().to_owned(),
         array: pipeline.array().clone(),
         gcc: pipeline.gcc().clone(),
-        live: feed.is_live(),
-        duration_s: feed.len.filter(|_| job.can_be_wound()).map(|len| feed.format.seconds(len)),
+        live: supply.is_live(),
+        duration_s: supply.len().filter(|_| job.can_be_wound()).map(|len| supply.format.seconds(len)),
     });
     let now = Instant::now();
     let mut playback =
@@ -171,7 +171,7 @@ impl Playback<'_> {
     }
 
     fn obey(&mut self, request: Request) -> Result<()> {
-        let (mode, format) = (self.run.mode(), self.run.session.feed().format);
+        let (mode, format) = (self.run.mode(), self.run.session.supply().format);
         let Run { sinks, session, .. } = &mut self.run;
         match request {
             Request::Follow(settings) => {
@@ -211,7 +211,7 @@ impl Playback<'_> {
     }
 
     fn seek(&mut self, time_s: f64) -> Result<()> {
-        let from = self.run.session.feed().format.len(time_s);
+        let from = self.run.session.supply().format.len(time_s);
         self.run.seek(self.job.recording_from(from)?, from)?;
         let steer = self.run.session.pipeline().options().beam.steer;
         if steer != self.settings.steer {
@@ -250,6 +250,7 @@ impl Playback<'_> {
             processor: pipeline.processor(),
             load: meter.load,
             drops: newest.drops,
+            echo_removed_db: pipeline.echo().removed_db,
             device_lost: session.is_device_lost(),
             ended: self.ended,
             recording: sinks.get::<Recorder>().is_some(),

@@ -37,6 +37,7 @@ pub(super) struct Snapshot {
     pub processor: String,
     pub load: f32,
     pub drops: u64,
+    pub echo_removed_db: Option<f32>,
     pub device_lost: bool,
     pub ended: bool,
     pub recording: bool,

@@ -92,7 +92,7 @@ mod tests {
 
     /// Four buffers of 10 ms.
     fn rig(encoding: Encoding, low_aligned: bool) -> (Callback, Feed) {
-        let format = Format { rate_hz: 16000, channels: 2, encoding };
+        let format = Format::new(16000, 2, encoding);
         let (inlet, feed) = feed::channel("test", format, 4, 160);
         (
             Callback { inlet, heartbeat: Heartbeat::new(), format, block_len: 160, low_aligned, cause: None },

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use cpal::traits::{DeviceTrait, StreamTrait};
-use cpal::{BufferSize, ErrorKind, SampleFormat};
+use cpal::SampleFormat;
 use crossbeam_channel::{Receiver, bounded, select};
 
 use super::callback::{Callback, Heartbeat};
-use super::cards::{inputs, plugin};
-use super::choose::{Choice, choose};
-use super::probe::{OpenError, abilities};
+use super::cards::{Card, inputs, plugin};
+use super::choose::{Choice, choose, choose_reference};
+use super::probe::{Settings, abilities};
+use super::stream::Stream;
 use crate::array::Array;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::event::{Event, Outage};
 use crate::input::feed::Inlet;
 use crate::input::{Encoding, Feed, Format, Message, feed};
@@ -45,38 +45,37 @@ impl ReadyCard {
 
     /// `device` is an id or part of a name. Without it, the card is found from the array.
     pub fn find(array: &Array, device: Option<&str>) -> Result<Self> {
-        let choice = choose(array, device)?;
-        let encoding = match choice.sample_format {
+        Ok(Self::of(choose(array, device)?, array.sample_rate_hz))
+    }
+
+    /// The input that carries a reference, at `rate_hz` if it has that.
+    pub fn find_reference(device: &str, rate_hz: u32) -> Result<Self> {
+        Ok(Self::of(choose_reference(device, rate_hz)?, None))
+    }
+
+    fn of(choice: Choice, asked_hz: Option<u32>) -> Self {
+        let Settings { rate_hz, channels, sample_format, period_len } = choice.settings;
+        let encoding = match sample_format {
             SampleFormat::U8 => Encoding::U8,
             SampleFormat::I16 => Encoding::S16,
             SampleFormat::F32 => Encoding::F32,
             SampleFormat::F64 => Encoding::F64,
             _ => Encoding::S32,
         };
-        let (rate_hz, channels) = (choice.config.sample_rate, choice.config.channels.into());
-        let format = Format { rate_hz, channels, encoding };
-        let block_len = match choice.config.buffer_size {
-            BufferSize::Fixed(period_len) => period_len as usize,
-            BufferSize::Default => 1024,
-        };
+        let (format, block_len) = (Format::new(rate_hz, channels, encoding), period_len as usize);
         let blocks = (format.len(QUEUE_S) as usize / block_len).max(4);
         let (inlet, mut feed) = feed::channel(&choice.card.id, format, blocks, block_len);
 
         let mut description =
             format!("{} ({}), {channels} channels at {rate_hz} Hz", choice.card.id, choice.card.name);
-        if let Some(asked_hz) = array.sample_rate_hz.filter(|&asked_hz| asked_hz != rate_hz) {
+        if let Some(asked_hz) = asked_hz.filter(|&asked_hz| asked_hz != rate_hz) {
             description += &format!(", since it does not have the array's {asked_hz} Hz");
         }
         let (running, stop) = bounded(0);
         feed.capture = Some(running);
         let watcher = Watcher { choice, inlet, heartbeat: Heartbeat::new(), format, block_len, stop };
-        Ok(Self { description, feed, watcher })
+        Self { description, feed, watcher }
     }
-}
-
-struct Stream {
-    _playing: cpal::Stream,
-    failed: Receiver<()>,
 }
 
 struct Watcher {
@@ -123,7 +122,8 @@ impl Watcher {
 
     /// A card that was plugged in again may have another number, so it is looked up by its id.
     fn reopen(&mut self) -> Option<Stream> {
-        let card = inputs().ok()?.into_iter().find(|card| card.id == self.choice.card.id)?;
+        let id = &self.choice.card.id;
+        let card = Card::of_server(id).or_else(|| inputs().ok()?.into_iter().find(|card| card.id == *id))?;
         self.choice.alias = card.alias(plugin(&self.choice.alias.id))?.clone();
         let Format { rate_hz, channels, .. } = self.format;
         // Other firmware may have come back, and ALSA would make do with the nearest settings.
@@ -133,32 +133,16 @@ impl Watcher {
     }
 
     fn open(&self) -> Result<Stream> {
-        let Choice { card, alias, config, sample_format } = &self.choice;
-        tracing::debug!(alias = alias.id, ?config, ?sample_format, "opening a capture stream");
-        let mut callback = Callback {
+        let Choice { alias, settings, .. } = &self.choice;
+        tracing::debug!(alias = alias.id, ?settings, "opening a capture stream");
+        let callback = Callback {
             inlet: self.inlet.clone(),
             heartbeat: Arc::clone(&self.heartbeat),
             format: self.format,
             block_len: self.block_len,
-            low_aligned: *sample_format == SampleFormat::I24,
+            low_aligned: settings.sample_format == SampleFormat::I24,
             cause: None,
         };
-        let (fail, failed) = bounded(1);
-        let heartbeat = Arc::clone(&self.heartbeat);
-        // A dead stream calls this without pause until it is dropped, so it only raises flags.
-        let on_error = move |error: cpal::Error| match error.kind() {
-            ErrorKind::Xrun => heartbeat.overrun.store(true, Relaxed),
-            _ => drop(fail.try_send(())),
-        };
-        let on_audio = move |data: &cpal::Data, _: &_| callback.deliver(data.bytes(), Instant::now());
-        let built = alias.device.build_input_stream_raw(*config, *sample_format, on_audio, on_error, None);
-        let playing =
-            built.and_then(|stream| stream.play().map(|()| stream)).map_err(|error| match error.kind() {
-                ErrorKind::DeviceBusy => OpenError::Busy.error(&card.id),
-                ErrorKind::PermissionDenied => OpenError::Forbidden.error(&card.id),
-                ErrorKind::DeviceNotAvailable => OpenError::Missing.error(&card.id),
-                _ => Error::System(format!("{} does not start: {error}", card.id)),
-            })?;
-        Ok(Stream { _playing: playing, failed })
+        Stream::start(&self.choice, callback)
     }
 }

@@ -36,7 +36,8 @@ pub(crate) enum Kind {
 #[derive(Clone)]
 pub(super) struct Alias {
     pub id: String,
-    pub device: cpal::Device,
+    /// cpal has only the devices that ALSA lists.
+    pub device: Option<cpal::Device>,
 }
 
 #[derive(Clone)]
@@ -49,6 +50,14 @@ pub(crate) struct Card {
 }
 
 impl Card {
+    /// One input of the sound server, if `wanted` names one: as `pulse:NAME`, or a monitor by its name alone.
+    pub(super) fn of_server(wanted: &str) -> Option<Self> {
+        let name = wanted.strip_prefix("pulse:").or(wanted.ends_with(".monitor").then_some(wanted))?;
+        let id = format!("pulse:{name}");
+        let aliases = vec![Alias { id: id.clone(), device: None }];
+        Some(Self { id, name: "the sound server".into(), kind: Kind::Server, aliases })
+    }
+
     /// Its alias through the plugin `prefix`, such as `plughw`.
     pub(super) fn alias(&self, prefix: &str) -> Option<&Alias> {
         self.aliases.iter().find(|alias| plugin(&alias.id) == prefix)
@@ -66,7 +75,7 @@ pub(crate) fn inputs() -> Result<Vec<Card>> {
     let mut cards: Vec<Card> = Vec::new();
     for device in host.input_devices().map_err(unavailable)? {
         let (Ok(id), Ok(description)) = (device.id(), device.description()) else { continue };
-        let alias = Alias { id: id.id().to_owned(), device };
+        let alias = Alias { id: id.id().to_owned(), device: Some(device) };
         if PLUGINS.contains(&plugin(&alias.id)) {
             continue;
         }

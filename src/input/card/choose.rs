@@ -1,10 +1,10 @@
 //! Finds the card for an array, and the settings to open it with.
 
-use cpal::{BufferSize, SampleFormat, StreamConfig};
+use cpal::SampleFormat;
 
 use super::cards::{Alias, Card, Kind, card_id, inputs, plugin};
-use super::probe::{self, OpenError};
-use crate::array::Array;
+use super::probe::{self, OpenError, Settings};
+use crate::array::{Array, MAX_REFERENCES};
 use crate::dsp::RATE_HZ;
 use crate::error::{Error, Result, refuse};
 use crate::text::count;
@@ -18,31 +18,55 @@ const PERIOD_S: f32 = 0.024;
 pub(super) struct Choice {
     pub card: Card,
     pub alias: Alias,
-    pub config: StreamConfig,
-    pub sample_format: SampleFormat,
+    pub settings: Settings,
 }
 
 /// `wanted` is an id or part of a name.
 pub(super) fn choose(array: &Array, wanted: Option<&str>) -> Result<Choice> {
+    let Some(wanted) = wanted else { return choose_by_array(array, &listed_inputs()?) };
+    let (card, alias) = find(wanted, "--device")?;
+    settle(array, &card, alias.as_ref())
+}
+
+/// The input that `wanted` names, with as many of two channels as it has, at `rate_hz` if it has that.
+pub(super) fn choose_reference(wanted: &str, rate_hz: u32) -> Result<Choice> {
+    let (card, alias) = find(wanted, "--reference a file, or")?;
+    configure(&card, alias.as_ref(), Some(rate_hz), |offered| {
+        match offered.iter().rfind(|&&channels| channels <= MAX_REFERENCES) {
+            Some(&channels) => Ok(channels),
+            None => refuse!("the reference {} has over two channels; name an input with one or two", card.id),
+        }
+    })
+}
+
+fn listed_inputs() -> Result<Vec<Card>> {
     let cards = inputs()?;
     if cards.is_empty() {
         refuse!(
             "there is no sound input; plug the array in. If it is, check that you are in the group `audio`"
         );
     }
-    let Some(wanted) = wanted else { return choose_by_array(array, &cards) };
+    Ok(cards)
+}
+
+/// The card that `wanted` names, and the alias if it names one. `flag` is what gave the name.
+fn find(wanted: &str, flag: &str) -> Result<(Card, Option<Alias>)> {
     let wanted = wanted.strip_prefix("alsa:").unwrap_or(wanted);
+    if let Some(card) = Card::of_server(wanted) {
+        return Ok((card, None));
+    }
+    let cards = listed_inputs()?;
     if let Some(card) = cards.iter().find(|card| card.id == card_id(wanted)) {
-        return settle(array, card, card.alias(plugin(wanted)));
+        return Ok((card.clone(), card.alias(plugin(wanted)).cloned()));
     }
     match cards.iter().filter(|card| is_called(card, wanted)).collect::<Vec<_>>()[..] {
-        [card] => settle(array, card, None),
+        [card] => Ok((card.clone(), None)),
         [] => refuse!(
-            "no input is called \"{wanted}\"; plug it in, or give --device one of these:{}",
+            "no input is called \"{wanted}\"; plug it in, or give {flag} one of these:{}",
             listing(&cards)
         ),
         ref several => refuse!(
-            "\"{wanted}\" fits several inputs; give --device one of these:{}",
+            "\"{wanted}\" fits several inputs; give {flag} one of these:{}",
             listing(several.iter().copied())
         ),
     }
@@ -88,22 +112,34 @@ fn listing<'a>(cards: impl IntoIterator<Item = &'a Card>) -> String {
     lines
 }
 
-/// Works out the settings. `named` is the alias that the user asked for, if any.
+/// Works out the settings for an array's card. `named` is the alias that the user asked for, if any.
 fn settle(array: &Array, card: &Card, named: Option<&Alias>) -> Result<Choice> {
+    configure(card, named, array.sample_rate_hz, |offered| {
+        let fitting = offered.iter().copied().filter(|&channels| array.channel_map(channels).is_ok());
+        // A server gives any number, so it is asked for enough to reach the references too.
+        let lacks_references = |channels| array.reference_channels().iter().any(|&own| own >= channels);
+        fitting
+            .min_by_key(|&channels| (Some(channels) != array.channels, lacks_references(channels), channels))
+            .ok_or_else(|| wrong_channels(array, card, offered))
+    })
+}
+
+/// `pick_channels` chooses among the numbers of channels that the card offers.
+fn configure(
+    card: &Card,
+    named: Option<&Alias>,
+    wanted_hz: Option<u32>,
+    pick_channels: impl FnOnce(&[usize]) -> Result<usize>,
+) -> Result<Choice> {
     let id = &card.id;
     let trouble = |trouble: OpenError| trouble.error(id);
     let source = card.source(named);
-    let abilities = probe::abilities(&source.id, array.sample_rate_hz).map_err(trouble)?;
-
-    let fitting = abilities.channels.iter().copied().filter(|&channels| array.channel_map(channels).is_ok());
-    let Some(channels) = fitting.min_by_key(|&channels| (Some(channels) != array.channels, channels)) else {
-        return Err(wrong_channels(array, card, &abilities.channels));
-    };
+    let abilities = probe::abilities(&source.id, wanted_hz).map_err(trouble)?;
+    let channels = pick_channels(&abilities.channels)?;
     // Without a wish: the slowest rate that loses nothing, or else the fastest.
     let mut rates_hz = abilities.rates_hz;
-    rates_hz.sort_by_key(|&rate_hz| {
-        (Some(rate_hz) != array.sample_rate_hz, rate_hz < RATE_HZ, rate_hz.abs_diff(RATE_HZ))
-    });
+    rates_hz
+        .sort_by_key(|&rate_hz| (Some(rate_hz) != wanted_hz, rate_hz < RATE_HZ, rate_hz.abs_diff(RATE_HZ)));
     for rate_hz in rates_hz {
         let period_len = (PERIOD_S * rate_hz as f32).round() as u32;
         let Some(offer) = probe::offer(&source.id, rate_hz, channels, period_len).map_err(trouble)? else {
@@ -118,9 +154,8 @@ fn settle(array: &Array, card: &Card, named: Option<&Alias>) -> Result<Choice> {
                  `pcm.array {{ type plug slave.pcm \"{id}\" hint.show on }}`, and use --device array"
             ),
         };
-        let buffer_size = BufferSize::Fixed(offer.period_len);
-        let config = StreamConfig { channels: channels as u16, sample_rate: rate_hz, buffer_size };
-        return Ok(Choice { card: card.clone(), alias: alias.clone(), config, sample_format });
+        let settings = Settings { rate_hz, channels, sample_format, period_len: offer.period_len };
+        return Ok(Choice { card: card.clone(), alias: alias.clone(), settings });
     }
     refuse!("{id} has no rate from 8 to 192 kHz with {channels} channels; see `pinna devices`")
 }

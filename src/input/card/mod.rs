@@ -5,6 +5,7 @@ mod capture;
 mod cards;
 mod choose;
 mod probe;
+mod stream;
 
 pub(crate) use capture::ReadyCard;
 pub(crate) use cards::{Card, Kind, PLUGINS, card_id, inputs, plugin};

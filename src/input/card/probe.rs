@@ -12,6 +12,8 @@ use crate::error::Error;
 
 const RATES_HZ: [u32; 13] =
     [8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 88200, 96000, 176_400, 192_000];
+/// The longest ring that is asked for. Its length adds no delay, since each period is read as it comes.
+const RING_S: f32 = 2.0;
 /// Those that the callback takes, the best first.
 const FORMATS: [(Format, SampleFormat); 6] = [
     (Format::S32LE, SampleFormat::I32),
@@ -32,6 +34,15 @@ pub(super) struct Offer {
     /// `None` if its samples need converting, as packed 24-bit ones do.
     pub format: Option<SampleFormat>,
     /// The nearest period to the one asked for.
+    pub period_len: u32,
+}
+
+/// How a card is run.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Settings {
+    pub rate_hz: u32,
+    pub channels: usize,
+    pub sample_format: SampleFormat,
     pub period_len: u32,
 }
 
@@ -134,6 +145,22 @@ pub(super) fn offer(
     let longest = params.get_period_size_max()?.min(params.get_buffer_size_max()? / 2);
     let period_len = (period_len as alsa::pcm::Frames).min(longest).max(params.get_period_size_min()?) as u32;
     Ok(Some(Offer { format: best.map(|(_, format)| format), period_len }))
+}
+
+/// Opens an input with these settings, and a ring of up to `RING_S`.
+pub(super) fn open_configured(id: &str, settings: &Settings) -> alsa::Result<PCM> {
+    let pcm = open(id)?;
+    {
+        let params = unconverted(&pcm)?;
+        params.set_channels(settings.channels as u32)?;
+        params.set_rate(settings.rate_hz, alsa::ValueOr::Nearest)?;
+        let formats = FORMATS.iter().filter(|(_, own)| *own == settings.sample_format);
+        formats.map(|&(format, _)| params.set_format(format)).collect::<alsa::Result<()>>()?;
+        params.set_period_size_near(settings.period_len.into(), alsa::ValueOr::Nearest)?;
+        params.set_buffer_size_near((RING_S * settings.rate_hz as f32) as alsa::pcm::Frames)?;
+        pcm.hw_params(&params)?;
+    }
+    Ok(pcm)
 }
 
 fn open(id: &str) -> alsa::Result<PCM> {

@@ -25,8 +25,7 @@ impl<R: Read> Flac<R> {
         })?;
         let info = reader.streaminfo();
         let encoding = if info.bits_per_sample <= 16 { Encoding::S16 } else { Encoding::S32 };
-        let format =
-            Format { rate_hz: info.sample_rate, channels: info.channels as usize, encoding }.checked()?;
+        let format = Format::new(info.sample_rate, info.channels as usize, encoding).checked()?;
         Ok(Self { reader, format, len: info.samples, block: Block::empty(), position: 0 })
     }
 

@@ -18,6 +18,7 @@ use crate::text::count;
 use flac::Flac;
 use mono::MonoFiles;
 use pcm::PcmReader;
+pub(crate) use wav::REFERENCES_CHUNK;
 
 type Bytes = Box<dyn Read + Send>;
 

@@ -61,7 +61,7 @@ prop_compose! {
         (rate_hz, channels, encoding) in (8000..=192_000u32, 1..=64usize, prop::sample::select(&ENCODINGS[..])),
         (extensible, junk, len) in (any::<bool>(), 0..100usize, 2..40usize),
     ) -> (Format, Vec<u8>, Vec<u8>, usize) {
-        let format = Format { rate_hz, channels, encoding };
+        let format = Format::new(rate_hz, channels, encoding);
         // Bytes below 64 make no NaN.
         let data: Vec<u8> = (0..len * format.stride()).map(|index| (index % 61) as u8).collect();
         let file = wav(magic, format, extensible, junk, &data);

@@ -4,9 +4,12 @@
 
 use std::io::{self, Read};
 
+use crate::array::MAX_REFERENCES;
 use crate::error::{Error, Result, refuse};
 use crate::input::{Encoding, Format};
 
+/// In a recording of ours, this chunk has the number of reference channels that were added, in 16 bits.
+pub(crate) const REFERENCES_CHUNK: &[u8; 4] = b"refc";
 const PCM: u16 = 1;
 const FLOAT: u16 = 3;
 const EXTENSIBLE: u16 = 0xFFFE;
@@ -26,7 +29,7 @@ pub(super) fn is_wav(magic: &[u8]) -> bool {
 /// Leaves `source`, which must pass [`is_wav`], at the first sample.
 pub(super) fn read_header(source: &mut impl Read) -> Result<Header> {
     skip(source, 12)?;
-    let (mut position, mut described, mut long_data_bytes) = (12, None, None);
+    let (mut position, mut described, mut long_data_bytes, mut references) = (12, None::<Format>, None, 0);
     loop {
         let mut head = [0; 8];
         source.read_exact(&mut head).map_err(cut_short)?;
@@ -38,6 +41,12 @@ pub(super) fn read_header(source: &mut impl Read) -> Result<Header> {
                     "the WAV file does not say its format before its samples; convert it with sox or ffmpeg"
                 );
             };
+            if references > MAX_REFERENCES.min(format.channels - 1) {
+                refuse!(
+                    "the WAV file calls {references} of its channels references, and is damaged; convert it with sox"
+                );
+            }
+            let format = Format { references, ..format };
             let data_bytes = if size == u32::MAX { long_data_bytes } else { Some(size.into()) };
             let data_bytes = data_bytes.filter(|&bytes| bytes > 0);
             return Ok(Header { format, data_bytes, data_at: position });
@@ -51,6 +60,8 @@ pub(super) fn read_header(source: &mut impl Read) -> Result<Header> {
         position += padded;
         if head.starts_with(b"fmt ") {
             described = Some(describe(&body)?);
+        } else if head.starts_with(REFERENCES_CHUNK) {
+            references = u16::from_le_bytes(field(&body, 0)).into();
         } else if head.starts_with(b"ds64") {
             long_data_bytes = Some(u64::from_le_bytes(field(&body, 8)));
         }
@@ -75,7 +86,7 @@ fn describe(body: &[u8; 40]) -> Result<Format> {
             "the WAV file holds neither PCM nor float samples (format {tag:#x}, {bits} bits); convert it with sox or ffmpeg"
         ),
     };
-    Format { rate_hz, channels, encoding }.checked()
+    Format::new(rate_hz, channels, encoding).checked()
 }
 
 fn field<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {

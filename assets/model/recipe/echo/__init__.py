@@ -1,0 +1,1 @@
+"""Scenes and a scorer for echo cancelling."""
