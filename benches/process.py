@@ -1,4 +1,4 @@
-"""The whole program's time and memory: python3 benches/process.py PINNA cpu|memory|gpu
+"""The whole program's time and memory: python3 benches/process.py PINNA cpu|listen|memory|gpu
 
 It needs NumPy, and for `cpu` also pyroomacoustics, whose SRP-PHAT is timed on the same audio.
 """
@@ -34,6 +34,7 @@ class Scene:
             shifted = np.fft.rfft(dry)[:, None] * np.exp(2j * np.pi * frequency_hz * lead_s)
             audio += np.fft.irfft(shifted, axis=0)
         self.samples: NDArray[np.int16] = (2000 * audio).astype("<i2")
+        self.last_source: NDArray[np.int16] = (2000 * dry).astype("<i2")
         self.mics_m = np.stack([places.real, places.imag])
         np.savetxt(folder / "array.txt", self.mics_m.T)
 
@@ -49,13 +50,14 @@ class Scene:
             [program, *flags], cwd=self.folder, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL
         )
 
-    def replay_s(self, program: Path, backend: str) -> tuple[float, float]:
-        """By the clock, and of the CPU."""
+    def replay_s(self, program: Path, backend: str, flags: str = "") -> tuple[float, float]:
+        """By the clock, and of the CPU. A `--reference` is one of the sources, and cancels it."""
         began = time.perf_counter()
-        child = self.start(program, f"in.wav --backend {backend}")
+        child = self.start(program, f"in.wav --backend {backend} {flags}")
         _, status, usage = os.wait4(child.pid, 0)
         clock_s = time.perf_counter() - began
-        if status or b'"id":3' not in (self.folder / "log.jsonl").read_bytes():
+        proof = b"echo_removed_db" if "--reference" in flags else b'"id":3'
+        if status or proof not in (self.folder / "log.jsonl").read_bytes():
             raise SystemExit("the replay failed, or did not find the sources")
         return clock_s, usage.ru_utime + usage.ru_stime
 
@@ -79,6 +81,19 @@ def cpu(program: Path, folder: Path) -> None:
         ours_s = statistics.median(scene.replay_s(program, "cpu")[1] for _ in range(RUNS))
         peer_s = scene.peer_s() if mics <= 8 else np.nan
         print(f"{mics:6} {rate_hz:7} {ours_s / seconds:8.4f} {peer_s:16.3f}", flush=True)
+
+
+def listen(program: Path, folder: Path) -> None:
+    scene, seconds = Scene(4, 16000, folder), 60
+    scene.save(seconds)
+    with wave.open(str(folder / "played.wav"), "wb") as file:
+        file.setparams((1, 2, scene.rate_hz, 0, "NONE", ""))
+        file.writeframes(np.tile(scene.last_source, seconds // SECONDS).tobytes())
+    cases = ["", "--beam beam.wav", "--split voices", "--reference played.wav"]
+    times_s = [[scene.replay_s(program, "cpu", flags)[1] for flags in cases] for _ in range(3 * RUNS)]
+    print("The least CPU seconds per second of audio, with 4 microphones")
+    for flags, least_s in zip(cases, np.min(times_s, axis=0), strict=True):
+        print(f"{least_s / seconds:8.4f}  {flags}")
 
 
 def memory(program: Path, folder: Path) -> None:
@@ -107,7 +122,7 @@ def gpu(program: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    jobs = {"cpu": cpu, "memory": memory, "gpu": gpu}
+    jobs = {"cpu": cpu, "listen": listen, "memory": memory, "gpu": gpu}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path)
     parser.add_argument("job", choices=jobs)

@@ -8,7 +8,10 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::RecvTimeoutError;
 use rubato::audioadapter_buffers::direct::InterleavedSlice;
-use rubato::{Adjustable, Async, FixedAsync, Resampler, SincInterpolationParameters, WindowFunction};
+use rubato::{
+    Adjustable, Async, FixedAsync, Resampler, SincInterpolationParameters, SincInterpolationType,
+    WindowFunction,
+};
 
 use super::{Block, Feed, Format, Message};
 use crate::array::MAX_REFERENCES;
@@ -57,7 +60,10 @@ impl Reference {
         let ratio = f64::from(format.rate_hz) / f64::from(feed.format.rate_hz);
         // What the filter took off the top of the band could not be cancelled.
         let taps = (TAPS as f64 / ratio.min(1.0)) as usize;
-        let filter = SincInterpolationParameters::new(taps, WindowFunction::BlackmanHarris2).f_cutoff(1.0);
+        let filter = SincInterpolationParameters::new(taps, WindowFunction::BlackmanHarris2)
+            .f_cutoff(1.0)
+            .interpolation(SincInterpolationType::Linear)
+            .oversampling_factor(256);
         let resampler = Async::new_sinc(
             ratio,
             1.0 + 2.0 * MOST_DRIFT,
