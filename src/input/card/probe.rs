@@ -154,8 +154,9 @@ pub(super) fn open_configured(id: &str, settings: &Settings) -> alsa::Result<PCM
         let params = unconverted(&pcm)?;
         params.set_channels(settings.channels as u32)?;
         params.set_rate(settings.rate_hz, alsa::ValueOr::Nearest)?;
-        let formats = FORMATS.iter().filter(|(_, own)| *own == settings.sample_format);
-        formats.map(|&(format, _)| params.set_format(format)).collect::<alsa::Result<()>>()?;
+        if let Some(&(format, _)) = FORMATS.iter().find(|(_, own)| *own == settings.sample_format) {
+            params.set_format(format)?;
+        }
         params.set_period_size_near(settings.period_len.into(), alsa::ValueOr::Nearest)?;
         params.set_buffer_size_near((RING_S * settings.rate_hz as f32) as alsa::pcm::Frames)?;
         pcm.hw_params(&params)?;
