@@ -90,7 +90,9 @@ def listen(program: Path, folder: Path) -> None:
         file.setparams((1, 2, scene.rate_hz, 0, "NONE", ""))
         file.writeframes(np.tile(scene.last_source, seconds // SECONDS).tobytes())
     cases = ["", "--beam beam.wav", "--split voices", "--reference played.wav"]
-    times_s = [[scene.replay_s(program, "cpu", flags)[1] for flags in cases] for _ in range(3 * RUNS)]
+    times_s = [
+        [scene.replay_s(program, "cpu", flags)[1] for flags in cases] for _ in range(3 * RUNS)
+    ]
     print("The least CPU seconds per second of audio, with 4 microphones")
     for flags, least_s in zip(cases, np.min(times_s, axis=0), strict=True):
         print(f"{least_s / seconds:8.4f}  {flags}")

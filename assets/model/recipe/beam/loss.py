@@ -12,7 +12,7 @@ WEIGHTS = (0.65, 0.1, 0.25, 5.0)
 # No error counts that is further below the input than this, or else the sequences in which the
 # target is silent would outweigh all others.
 PLAIN_FLOOR, COMPRESSED_FLOOR = 3e-4, 3e-3
-# A recogniser minds a hole in the voice more than noise that is left, so a lack counts this much more.
+# A recogniser minds a hole in the voice more than noise, so a lack counts this much more.
 LACK_WEIGHT = 1.7
 
 
@@ -43,7 +43,9 @@ def losses(got: Tensor, wanted: Tensor, total: Tensor, logits: Tensor, active: T
         [
             error_db(got - wanted, level, PLAIN_FLOOR),
             error_db(got_spectra - wanted_spectra, reference, COMPRESSED_FLOOR),
-            error_db(torch.where(excess < 0, LACK_WEIGHT * excess, excess), reference, COMPRESSED_FLOOR),
+            error_db(
+                torch.where(excess < 0, LACK_WEIGHT * excess, excess), reference, COMPRESSED_FLOOR
+            ),
             F.binary_cross_entropy_with_logits(logits[..., 0], active),
         ]
     )

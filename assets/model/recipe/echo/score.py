@@ -32,8 +32,10 @@ def measure(program: Path, scene: EchoScene) -> tuple[list[Look], list[float]]:
     inputs = [(mix, 0 * played), (mix, played), (scene.near, 0 * played)]
     before, after, near = (listen(program, mics_m, *each, LINEAR)[0] for each in inputs)
     for start_s, end_s in [(3, 5), (12, 13)]:
-        echo, left = ((audio - near)[start_s * RATE_HZ : end_s * RATE_HZ] for audio in (before, after))
-        figures.append(decibels(echo @ echo, left @ left))
+        echo, left = (
+            (audio - near)[start_s * RATE_HZ : end_s * RATE_HZ] for audio in (before, after)
+        )
+        figures.append(decibels(float(echo @ echo), float(left @ left)))
 
     is_line = not np.ptp(mics_m[:, 1:], axis=0).any()
     clip = {"sources": scene.sources, "linear": is_line, "tolerance_deg": 10}

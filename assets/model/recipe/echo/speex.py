@@ -33,7 +33,9 @@ def speex(heard: Audio, references: Audio) -> Audio:
     mics, played = ((32767 * each.T).astype(np.int16, order="C") for each in (heard, references))
     out = np.zeros_like(mics)
     for start in range(0, len(mics) - BLOCK + 1, BLOCK):
-        library.speex_echo_cancellation(state, *(each[start:].ctypes for each in (mics, played, out)))
+        library.speex_echo_cancellation(
+            state, *(each[start:].ctypes for each in (mics, played, out))
+        )
     library.speex_echo_state_destroy(state)
     return np.asarray(out.mean(1) / 32767)
 
