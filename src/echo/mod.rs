@@ -41,8 +41,6 @@ const LONGEST_DELAY: f64 = ((LAG_BLOCKS + 1) * BLOCK) as f64;
 const LOOKS_AHEAD: f64 = 16.0;
 /// The steps for which a sound of the reference can still be heard.
 const RINGING_STEPS: u64 = (LAG_BLOCKS + PARTITIONS) as u64;
-/// The steps for which the locator remembers the echo that came before it was cancelled: 0.64 s.
-const NEW_STEPS: u64 = 40;
 /// A filter converges sooner if it overrates the gain of new paths by this much.
 const BOLDNESS: f32 = 2.0;
 /// The forgetting factor of the powers before and after cancelling, for a step: 0.8 s.
@@ -57,8 +55,8 @@ pub(crate) struct EchoState {
     pub lag_s: Option<f32>,
     /// How much that has grown, as the clocks have drifted.
     pub slip_s: f64,
-    /// Whether the echo has been found so lately that the locator still remembers it.
-    pub is_new: bool,
+    /// How long ago the echo was found.
+    pub age_s: Option<f32>,
     pub troubles: Troubles,
 }
 
@@ -153,7 +151,7 @@ impl EchoCanceller {
             removed_db: self.is_running.then(|| 10.0 * ((self.before + TINY) / (self.after + TINY)).log10()),
             lag_s: self.search.found.map(|_| (self.drift.delay + MARGIN) as f32 / RATE_HZ as f32),
             slip_s: self.drift.slip / f64::from(RATE_HZ),
-            is_new: self.search.found.is_some_and(|found| self.step < found + NEW_STEPS),
+            age_s: self.search.found.map(|found| (self.step - found) as f32 * BLOCK as f32 / RATE_HZ as f32),
             troubles: self.watch.troubles,
         }
     }

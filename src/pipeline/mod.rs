@@ -1,6 +1,7 @@
 //! Samples in, hops out: the one chain of stages behind the program and the library.
 
 mod beamformer;
+mod first_echo;
 mod hop;
 mod locator;
 mod options;
@@ -21,6 +22,7 @@ use crate::ingest::{Capacity, Ingest, Position};
 use crate::locate::{DirectionMap, Options, PeakFinder};
 use crate::track::{MAX_TRACKS, Observation, Tracker};
 pub use beamformer::Beamformer;
+use first_echo::FirstEcho;
 pub use hop::Hop;
 pub use locator::{Estimate, Locator};
 pub use options::PipelineOptions;
@@ -60,6 +62,7 @@ pub struct Pipeline {
     ingest: Ingest,
     runner: Runner,
     finder: PeakFinder,
+    first_echo: FirstEcho,
     tracker: Tracker,
     /// They are made when audio is first wanted.
     beams: Option<Beams>,
@@ -108,6 +111,7 @@ impl Pipeline {
                 capacity,
             )?,
             finder: PeakFinder::new(array.axes(), &options.locate.model),
+            first_echo: FirstEcho::default(),
             tracker: Tracker::new(array.axes()),
             beams: None,
             now: Position::default(),
@@ -167,7 +171,7 @@ impl Pipeline {
         // The beams learn of an estimate right where it ends, however the input was cut.
         self.listen_until(self.ingest.end_of_hop(hop))?;
         let mut peaks = self.finder.peaks(self.runner.output(hop), self.options.locate.estimator);
-        peaks.retain(|peak| !self.now.echo.is_new || self.tracker.expects(peak));
+        self.first_echo.sift(&mut peaks, self.now.echo.age_s, |peak| self.tracker.expects(peak));
         let observation =
             Observation { time_s: self.time_s(), peaks: peaks.clone(), energy: self.now.energy };
         self.tracker.step(observation, &self.options.locate, &mut self.draft.events);
@@ -217,7 +221,7 @@ impl Pipeline {
         self.finder.reset();
         self.tracker.reset();
         self.beams.iter_mut().for_each(|beams| beams.reset(self.options.beam.steer));
-        (self.now, self.skipped, self.told, self.has_ended) = Default::default();
+        (self.now, self.skipped, self.told, self.has_ended, self.first_echo) = Default::default();
         self.note(Event::Reset);
     }
 

@@ -247,7 +247,13 @@ fn a_sound_servers_monitor_is_cancelled_live_and_the_recording_replays_the_same(
             let estimates = log.iter().filter(|line| line.get("sources").is_some());
             estimates.map(|line| ["t", "sources", "echo_removed_db"].map(|key| line[key].clone())).collect()
         };
-        assert!(sandbox.events("overrun").is_empty() && results(&replayed) == results(&log));
+        // A busy machine can lose audio. The live log has no estimates there, and the recording has silence.
+        let (live, mut replayed) = (results(&log), results(&replayed));
+        if !sandbox.events("overrun").is_empty() {
+            replayed.retain(|estimate| live.iter().any(|other| other[0] == estimate[0]));
+        }
+        assert_eq!(live.iter().zip(&replayed).find(|(a, b)| a != b), None);
+        assert_eq!(live.len(), replayed.len());
     }
 }
 
