@@ -44,7 +44,7 @@ impl Stages {
             spectra: spectra.as_chunks().0.to_vec(),
             sounding: sounding.to_vec(),
             finder: PeakFinder::new(array.axes(), &options.model),
-            tracker: Tracker::new(array.axes()),
+            tracker: Tracker::new(array),
             plan,
             ingest,
             cpu,

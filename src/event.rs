@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::array::Cone;
 use crate::locate::{Estimator, Sector};
 use crate::rounding::{logged_azimuth, logged_elevation};
 
@@ -65,7 +66,13 @@ pub enum Event {
     },
     /// These options hold from here on.
     #[non_exhaustive]
-    Settings { estimator: Estimator, threshold: f32, only_speech: bool, ignore: Vec<Sector> },
+    Settings {
+        estimator: Estimator,
+        threshold: f32,
+        only_speech: bool,
+        ignore: Vec<Sector>,
+        within: Vec<Cone>,
+    },
     /// All that was heard is forgotten, and the ids begin anew.
     Reset,
     /// The sound card lost `lost_s` of audio, which end here.

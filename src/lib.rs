@@ -39,7 +39,7 @@ mod track;
 
 #[doc(hidden)]
 pub use app::main as __main;
-pub use array::{Array, Mic};
+pub use array::{Array, Cone, Mic};
 pub use beam::{BeamMethod, BeamOptions, BeamTarget, SourceAudio, Steer};
 pub use engine::Backend;
 pub use error::{Error, Result};

@@ -73,8 +73,10 @@ impl Session {
     /// Makes a pipeline for `input`, and then starts that.
     pub fn new(input: Input, array: &Array, options: &PipelineOptions) -> Result<Self> {
         let format = input.format();
+        let remark = array.remark_on_spare(format.channels - format.references);
         let array = array.with_added_references(format.channels, format.references)?;
-        let pipeline = Pipeline::new(&array, format.rate_hz, format.channels, options)?;
+        let mut pipeline = Pipeline::new(&array, format.rate_hz, format.channels, options)?;
+        remark.into_iter().for_each(|remark| pipeline.note(Event::warning(remark)));
         let (hop_len, batch_hops) = (format.len(HOP_S.into()) as usize, options.locate.batch_hops);
         let block_hops = match pipeline.backend() {
             // The drift of a reference is corrected between blocks, so they are alike on both engines.

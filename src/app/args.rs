@@ -7,10 +7,10 @@ use clap::{Args, Parser, Subcommand};
 
 use super::beam_args::BeamArgs;
 use crate::error::{Error, Result, refuse};
-use crate::input::file::Recording;
-use crate::input::{Encoding, Format};
+use crate::input::Encoding;
+use crate::input::file::{Layout, Recording, Stored};
 use crate::output::Rotation;
-use crate::{Array, Backend, Estimator, Model, Options, Sector};
+use crate::{Array, Backend, Cone, Estimator, Model, Options, Sector};
 
 /// Finds where sounds come from, with a microphone array. With no command it opens its window.
 #[derive(Parser)]
@@ -130,12 +130,12 @@ pub(super) struct FeaturesArgs {
 
 #[derive(Args, Clone)]
 pub(super) struct FileArgs {
-    /// A WAV or FLAC file, a mono file for each channel, or - for standard input
+    /// A recording (WAV, FLAC, AIFF, CAF, …), its consecutive parts, a mono file for each channel, or - for standard input
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// The files have no header, and hold such samples
-    #[arg(long, value_name = "ENCODING", requires_all = ["rate", "channels"], value_parser = named(ENCODINGS))]
-    raw: Option<Encoding>,
+    /// The files have no header, and hold such samples; s24le has three bytes, and ALSA's S24_LE is s24-32le
+    #[arg(long, value_name = "ENCODING", requires_all = ["rate", "channels"], value_parser = named(LAYOUTS))]
+    raw: Option<Layout>,
     /// The sample rate of --raw input
     #[arg(long, value_name = "HZ", requires = "raw")]
     rate: Option<u32>,
@@ -144,13 +144,16 @@ pub(super) struct FileArgs {
     channels: Option<usize>,
 }
 
-const ENCODINGS: &[(&str, Encoding)] = &[
-    ("u8", Encoding::U8),
-    ("s16le", Encoding::S16),
-    ("s24le", Encoding::S24),
-    ("s32le", Encoding::S32),
-    ("f32le", Encoding::F32),
-    ("f64le", Encoding::F64),
+const LAYOUTS: &[(&str, Layout)] = &[
+    ("u8", Layout::Plain(Encoding::U8)),
+    ("s16le", Layout::Plain(Encoding::S16)),
+    ("s24le", Layout::Plain(Encoding::S24)),
+    ("s24-32le", Layout::Low24),
+    ("s32le", Layout::Plain(Encoding::S32)),
+    ("f32le", Layout::Plain(Encoding::F32)),
+    ("f64le", Layout::Plain(Encoding::F64)),
+    ("alaw", Layout::ALaw),
+    ("mulaw", Layout::MuLaw),
 ];
 
 impl FileArgs {
@@ -159,7 +162,7 @@ impl FileArgs {
     }
 
     pub fn open(&self) -> Result<Recording> {
-        let raw = || Some(Format::new(self.rate?, self.channels?, self.raw?));
+        let raw = || Some(Stored { rate_hz: self.rate?, channels: self.channels?, layout: self.raw? });
         Recording::open_all(&self.files, raw())
     }
 }
@@ -246,6 +249,9 @@ pub(super) struct RunArgs {
     /// Report nothing in a sector around this azimuth, 30° wide unless given; can be repeated
     #[arg(long, value_name = "AZ[,WIDTH]", value_parser = sector, allow_hyphen_values = true)]
     pub ignore: Vec<Sector>,
+    /// Report only what is up to RADIUS degrees from this direction; can be repeated
+    #[arg(long, value_name = "AZ,EL,RADIUS", value_parser = cone, allow_hyphen_values = true)]
+    pub within: Vec<Cone>,
     /// How long a silent source keeps its id
     #[arg(long, value_name = "S", default_value_t = Options::default().memory_s, allow_negative_numbers = true)]
     pub memory: f32,
@@ -275,6 +281,13 @@ fn sector(text: &str) -> Result<Sector> {
     }
 }
 
+fn cone(text: &str) -> Result<Cone> {
+    match numbers(text).as_deref() {
+        Some(&[azimuth_deg, elevation_deg, radius_deg]) => Cone::new(azimuth_deg, elevation_deg, radius_deg),
+        _ => refuse!("give an azimuth, an elevation and a radius, such as 90,20,45"),
+    }
+}
+
 pub(super) fn numbers(text: &str) -> Option<Vec<f32>> {
     text.split(',').map(|number| number.trim().parse().ok()).collect()
 }
@@ -291,6 +304,7 @@ impl Default for RunArgs {
             threshold,
             only_speech: None,
             ignore: Vec::new(),
+            within: Vec::new(),
             memory: memory_s,
             reference: None,
             no_echo_cancel: false,
@@ -317,6 +331,7 @@ impl RunArgs {
             threshold: self.threshold,
             only_speech: self.only_speech.is_some(),
             ignore: self.ignore.clone(),
+            within: self.within.clone(),
             memory_s: self.memory,
             batch_hops,
         })

@@ -29,6 +29,9 @@ pub(super) fn run(
     let input = reference.into_iter().try_fold(input, Input::with_reference)?;
     let format = input.format();
     let mut checker = Checker::new(&array, format.rate_hz, format.channels, format.references, expect_deg)?;
+    if let Some(remark) = array.remark_on_spare(format.channels - format.references) {
+        say(format_args!("warning: {remark}"));
+    }
     if let Some(card) = input.card_description() {
         say(format_args!("Listening to {card} for {LISTEN_S} s. Talk, a metre or two from the array."));
     }
@@ -54,6 +57,9 @@ pub(super) fn run(
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => break,
         }
+    }
+    if signals::asked_to_stop() {
+        say(format_args!("Interrupted at {heard_s:.1} s; only that much is judged."));
     }
     drop(supply);
 

@@ -1,7 +1,6 @@
 //! Runs a job in the terminal, or in none.
 
 use std::io::IsTerminal;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::job::{Job, JobInput};
@@ -10,7 +9,7 @@ use super::signals;
 use super::terminal::{clear_status, is_watched, say, show_status};
 use crate::Steer;
 use crate::error::Result;
-use crate::output::describe_direction;
+use crate::output::{Place, describe_direction};
 
 const REDRAW: Duration = Duration::from_millis(100);
 
@@ -38,7 +37,7 @@ pub(super) fn run(job: &Job) -> Result<()> {
     }
 
     let has_data_on_screen =
-        job.outputs().iter().any(|&(_, path)| path == Path::new("-")) && std::io::stdout().is_terminal();
+        job.outputs().iter().any(|&(_, path)| Place::of(path).is_stdout()) && std::io::stdout().is_terminal();
     let shows_status = is_watched() && !has_data_on_screen;
     let (began, mut drawn) = (Instant::now(), Instant::now());
     let outcome = loop {
@@ -55,7 +54,9 @@ pub(super) fn run(job: &Job) -> Result<()> {
         }
     };
     clear_status();
-    outcome.and(run.finish())?;
+    // A signal is how a live run ends.
+    let is_interrupted = outcome.is_err() || signals::asked_to_stop() && !run.session.supply().is_live();
+    outcome.and(run.finish(is_interrupted))?;
     say(run.summary());
     Ok(())
 }

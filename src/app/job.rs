@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::args::{ArrayArgs, FileArgs, LiveArgs, RunArgs};
-use super::output_checks::{check_outputs, check_writable};
+use super::output_checks::{check_contents, check_outputs, check_writable};
 use super::run::Run;
 use super::terminal::say;
 use crate::error::{Error, Result, refuse};
 use crate::input::file::Recording;
 use crate::output::{
     Announcer, BeamFile, Log, OdasSender, Plot, Recorder, Rttm, SegmentFiles, Splitter, VirtualMic,
-    is_source_file,
+    is_source_file, resolve,
 };
 use crate::{Array, Backend, Event, Input, PipelineOptions, Session};
 
@@ -91,9 +91,12 @@ impl Job {
             .collect()
     }
 
+    fn recordings(&self) -> &[PathBuf] {
+        if let JobInput::Replay(input, _) = &self.input { &input.files } else { &[] }
+    }
+
     fn inputs(&self) -> Vec<&Path> {
-        let files = if let JobInput::Replay(input, _) = &self.input { &input.files[..] } else { &[] };
-        files
+        self.recordings()
             .iter()
             .chain(self.array_args().map(|args| &args.array))
             .chain(&self.run.model)
@@ -103,9 +106,10 @@ impl Job {
     }
 
     fn check_files(&self, live: bool, source_files: &[PathBuf]) -> Result<()> {
-        let (mut outputs, split) = (self.outputs(), self.run.beam.split.as_deref());
+        let (mut outputs, split) = (self.outputs(), self.run.beam.split.as_deref().map(resolve));
         let is_splits = |path: &Path| {
-            path.parent() == split
+            let path = resolve(path);
+            path.parent() == split.as_deref()
                 && path.file_name().and_then(|name| name.to_str()).is_some_and(is_source_file)
         };
         if let Some((flag, path)) = outputs.iter().find(|(_, path)| is_splits(path)) {
@@ -113,6 +117,9 @@ impl Job {
         }
         outputs.extend(source_files.iter().map(|path| ("--split", path.as_path())));
         check_outputs(&self.inputs(), &outputs, &self.run.beam.folders())?;
+        // A live run adds to its log, and touches no other file that is there.
+        outputs.retain(|&(flag, _)| !live || flag == "--log");
+        outputs.iter().try_for_each(|&(flag, path)| check_contents(flag, path, self.recordings().len()))?;
         if live { Ok(()) } else { check_writable(&outputs) }
     }
 
@@ -146,7 +153,7 @@ impl Job {
         })?;
         live.and_then(|live| live.duration).into_iter().for_each(|seconds| session.stop_after(seconds));
 
-        let mut run = Run::new(session, live.is_none() && (self.outputs().len() > 1 || options.source_audio));
+        let mut run = Run::new(session, self.outputs().len() > 1 || options.source_audio);
         self.add_sinks(&mut run, live.unwrap_or(&LiveArgs::default()))?;
         if let Some(folder) = beam.split.as_ref().filter(|_| !source_files.is_empty()) {
             let folder = folder.display();

@@ -1,30 +1,16 @@
-//! Refuses outputs that have no place, or would destroy an input or each other, before any is touched.
+//! Refuses outputs that have no place, or would destroy a recording or each other, before any is touched.
 
 use std::fs::File;
-use std::io::{self, IsTerminal};
-use std::os::unix::fs::MetadataExt;
+use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result, refuse};
+use crate::input::file::Recording;
+use crate::output::{Identity, Place, is_beam_file, resolve};
 
-/// What makes two paths the same file, through any link, whether or not it exists yet.
-#[derive(PartialEq)]
-enum Identity {
-    Stdout,
-    Existing { device: u64, inode: u64 },
-    New(PathBuf),
-}
-
-fn identify(path: &Path) -> Option<Identity> {
-    match std::fs::metadata(path) {
-        // Any number of outputs can go to a terminal or to /dev/null.
-        Ok(file) => file.is_file().then(|| Identity::Existing { device: file.dev(), inode: file.ino() }),
-        Err(_) => {
-            let path = std::path::absolute(path).ok()?;
-            Some(Identity::New(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
-        }
-    }
-}
+const TEXT_FLAGS: [&str; 2] = ["--log", "--rttm"];
+/// This much of a file tells what it holds, even if it is raw audio that begins in silence.
+const HEAD_BYTES: u64 = 1 << 20;
 
 /// `outputs` pairs each path with its flag. `-` is standard input or standard output.
 /// `new_folders` will be made before any of them.
@@ -33,30 +19,15 @@ pub(super) fn check_outputs(
     outputs: &[(&str, &Path)],
     new_folders: &[&Path],
 ) -> Result<()> {
-    let (standard, stdout) = (Path::new("-"), Path::new("/dev/stdout"));
     let inputs =
-        inputs.iter().map(|&path| identify(if path == standard { Path::new("/dev/stdin") } else { path }));
-    let inputs: Vec<Identity> = inputs.flatten().collect();
+        inputs.iter().map(|&path| if path == Path::new("-") { Path::new("/dev/stdin") } else { path });
+    let inputs: Vec<Identity> = inputs.filter_map(Identity::of).collect();
+    let new_folders: Vec<PathBuf> = new_folders.iter().map(|folder| resolve(folder)).collect();
     let mut earlier: Vec<(&str, Identity)> = Vec::new();
     for &(flag, path) in outputs {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-        if let Some(folder) = folder.filter(|&folder| !folder.is_dir() && !new_folders.contains(&folder)) {
-            refuse!(
-                "{flag} {}: there is no folder {}; make it, or choose another",
-                path.display(),
-                folder.display()
-            );
-        }
-        if path.is_dir() {
-            refuse!("{flag} {} is a folder; name a file", path.display());
-        }
+        check_place(flag, path, &new_folders)?;
         check_extension(flag, path)?;
-        let to_stdout = path == standard || path == stdout;
-        if to_stdout && !["--log", "--rttm"].contains(&flag) && io::stdout().is_terminal() {
-            refuse!("{flag} - is binary data, and standard output is a terminal; pipe it on, or name a file");
-        }
-        let identity = if to_stdout { identify(stdout).or(Some(Identity::Stdout)) } else { identify(path) };
-        let Some(identity) = identity else { continue };
+        let Some(identity) = Identity::of(path) else { continue };
         if inputs.contains(&identity) {
             refuse!(
                 "{flag} {} is also an input, and would be overwritten; choose another name",
@@ -67,6 +38,63 @@ pub(super) fn check_outputs(
             refuse!("{other} and {flag} both go to {}; give each its own", path.display());
         }
         earlier.push((flag, identity));
+    }
+    Ok(())
+}
+
+fn check_place(flag: &str, path: &Path, new_folders: &[PathBuf]) -> Result<()> {
+    let is_coming = |path: &Path| new_folders.iter().any(|folder| folder.starts_with(resolve(path)));
+    let shown = path.display();
+    match Place::of(path) {
+        Place::Folder => refuse!("{flag} {shown} is a folder; name a file"),
+        Place::New(_) if is_coming(path) => refuse!("{flag} {shown} is to be a folder; name a file"),
+        Place::New(_) if path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
+            refuse!("{flag} {shown} names a folder; name a file")
+        }
+        Place::New(resolved) => {
+            let mut folders = [path, &resolved].into_iter().filter_map(Path::parent);
+            match folders
+                .find(|folder| !folder.as_os_str().is_empty() && !folder.is_dir() && !is_coming(folder))
+            {
+                Some(folder) => {
+                    refuse!(
+                        "{flag} {shown}: there is no folder {}; make it, or choose another",
+                        folder.display()
+                    )
+                }
+                None => Ok(()),
+            }
+        }
+        place if place.is_stdout() && !TEXT_FLAGS.contains(&flag) && io::stdout().is_terminal() => {
+            refuse!("{flag} - is binary data, and standard output is a terminal; pipe it on, or name a file")
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Where an output's name is forgotten, as in `--log mic*.wav`, it gets the first of the recordings.
+/// So it may replace only text and its own kind. `recordings` is how many are left as inputs.
+pub(super) fn check_contents(flag: &str, path: &Path, recordings: usize) -> Result<()> {
+    let mut head = Vec::new();
+    if let (Place::File, Ok(file)) = (Place::of(path), File::open(path)) {
+        file.take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| Error::opening(path, &error))?;
+    }
+    // A power cut can leave zeros in a log.
+    let is_text = head.iter().all(|byte| !byte.is_ascii_control() || b"\0\t\n\r\x0C\x1B".contains(byte));
+    let is_lone_mono =
+        || recordings <= 1 && Recording::open(path, None).is_ok_and(|old| old.format.channels == 1);
+    let is_own_kind = match flag {
+        "--plot" => head.starts_with(b"\x89PNG"),
+        "--out" => head.starts_with(b"\x93NUMPY"),
+        "--beam" | "--split" => is_beam_file(&head) || !is_text && is_lone_mono(),
+        _ => head.starts_with(b"{\""),
+    };
+    if !is_text && !is_own_kind {
+        refuse!(
+            "{flag} {} would overwrite a recording or other data that {flag} did not write; \
+             give {flag} a name of its own, or delete that file first",
+            path.display()
+        );
     }
     Ok(())
 }
@@ -88,15 +116,14 @@ fn check_extension(flag: &str, path: &Path) -> Result<()> {
 
 /// For outputs that replace what is there: all must open before any does so.
 pub(super) fn check_writable(outputs: &[(&str, &Path)]) -> Result<()> {
-    for &(_, path) in outputs.iter().filter(|(_, path)| *path != Path::new("-")) {
-        let tried = match File::create_new(path) {
-            Ok(_) => std::fs::remove_file(path),
-            Err(_) if path.is_file() => File::options().write(true).open(path).map(drop),
-            // A pipe or a device, or a file in the folder that is still to be made.
-            Err(error) if matches!(error.kind(), io::ErrorKind::AlreadyExists | io::ErrorKind::NotFound) => {
-                Ok(())
+    for &(_, path) in outputs {
+        let tried = match Place::of(path) {
+            // Its folder may be one that is still to be made.
+            Place::New(new) if new.parent().is_some_and(Path::is_dir) => {
+                File::create_new(&new).and_then(|_| std::fs::remove_file(&new))
             }
-            Err(error) => Err(error),
+            Place::File => File::options().write(true).open(path).map(drop),
+            _ => Ok(()),
         };
         tried.map_err(|error| Error::opening(path, &error))?;
     }

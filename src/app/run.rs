@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::event::Event;
 use crate::input::Input;
 use crate::locate::DirectionMap;
-use crate::output::{Mode, Sinks, Speaker, Summary};
+use crate::output::{Mode, Recorder, Sinks, Speaker, Summary};
 use crate::pipeline::Hop;
 use crate::session::Session;
 use crate::track::{MAX_SOURCES, Source};
@@ -19,8 +19,10 @@ pub(super) struct Run {
     pub sinks: Sinks,
     pub meter: Meter,
     pub newest: Newest,
-    /// Whether it goes on when the reader of a pipe has gone, since it has files to complete.
-    outlasts_pipes: bool,
+    has_several_outputs: bool,
+    /// How many of the readers that have gone it has told of.
+    readers_told: usize,
+    is_interrupted: bool,
 }
 
 /// What a person who watches is shown of the hops.
@@ -50,11 +52,19 @@ impl Newest {
 }
 
 impl Run {
-    pub fn new(session: Session, outlasts_pipes: bool) -> Self {
+    pub fn new(session: Session, has_several_outputs: bool) -> Self {
         let mut sinks = Sinks::default();
         sinks.add(Summary::default());
         let meter = Meter::new(session.pipeline().channel_map().len());
-        Self { session, sinks, meter, newest: Newest::default(), outlasts_pipes }
+        Self {
+            session,
+            sinks,
+            meter,
+            newest: Newest::default(),
+            has_several_outputs,
+            readers_told: 0,
+            is_interrupted: false,
+        }
     }
 
     pub fn mode(&self) -> Mode {
@@ -87,7 +97,24 @@ impl Run {
         }
         self.flush()?;
         self.meter.add(&self.session, began.elapsed());
-        Ok(self.outlasts_pipes || !self.sinks.has_lost_a_reader())
+        Ok(self.sinks.unread().is_empty() || self.outlasts_its_readers())
+    }
+
+    /// When the reader of a pipe has gone, a replay completes its files, and a live run its recording.
+    /// A run with no other output ends quietly, as any filter does.
+    fn outlasts_its_readers(&mut self) -> bool {
+        let is_recording =
+            self.sinks.get::<Recorder>().is_some_and(|recorder| !recorder.has_lost_its_reader());
+        let goes_on = is_recording || self.has_several_outputs && self.mode() == Mode::Replay;
+        if let Some(name) =
+            self.sinks.unread().get(self.readers_told).filter(|_| goes_on || self.has_several_outputs)
+        {
+            let name = if name == "-" { "standard output" } else { name };
+            let outcome = if goes_on { "the other outputs go on" } else { "the run ends" };
+            self.sinks.note(Event::warning(format!("the reader of {name} has gone; {outcome}")));
+            self.readers_told += 1;
+        }
+        goes_on
     }
 
     /// Hands the sinks what has happened since the last hop, such as a change of settings.
@@ -104,21 +131,31 @@ impl Run {
         self.flush()
     }
 
-    /// Ends the audio and the log, and waits for the files to be written.
-    pub fn finish(&mut self) -> Result<()> {
-        self.sinks.finish(&self.session.finish())
+    /// Ends the audio and the log, and waits for the files to be written. A run `is_interrupted` if
+    /// a fault or a person has ended it before its input.
+    pub fn finish(&mut self, is_interrupted: bool) -> Result<()> {
+        self.is_interrupted = is_interrupted;
+        self.sinks.finish(&self.session.finish(), is_interrupted)
     }
 
     pub fn summary(&self) -> String {
-        self.sinks.get::<Summary>().map(Summary::to_string).unwrap_or_default()
+        let summary = self.sinks.get::<Summary>().map(Summary::to_string).unwrap_or_default();
+        if !self.is_interrupted {
+            return summary;
+        }
+        let supply = self.session.supply();
+        let of_all =
+            supply.len().map_or(String::new(), |len| format!(" of {:.1} s", supply.format.seconds(len)));
+        format!("Interrupted at {:.1} s{of_all}; the rest was not read.\n{summary}", self.time_s())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::input::{Encoding, Format, file::Recording};
-    use crate::output::{BeamFile, Log, Recorder, Splitter};
+    use crate::input::file::{Layout, Recording, Stored};
+    use crate::input::{Encoding, Format};
+    use crate::output::{BeamFile, Log, Splitter};
     use crate::{Array, Backend, PipelineOptions};
 
     #[test]
@@ -130,7 +167,8 @@ mod tests {
         std::fs::write(path("in"), (0..3 * 48000).flat_map(instant).collect::<Vec<u8>>()).unwrap();
 
         let format = Format::new(48000, 4, Encoding::S16);
-        let input = Input::of(Recording::open(&path("in"), Some(format)).unwrap());
+        let stored = Stored { rate_hz: 48000, channels: 4, layout: Layout::Plain(Encoding::S16) };
+        let input = Input::of(Recording::open(&path("in"), Some(stored)).unwrap());
         let mut options =
             PipelineOptions { beam_audio: true, source_audio: true, maps: true, ..Default::default() };
         options.locate.backend = Backend::Cpu;

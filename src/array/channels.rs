@@ -76,6 +76,20 @@ impl Array {
         Ok(&self.reference_channels)
     }
 
+    /// Says which of `channels` channels are used, if there are more than the array accounts for.
+    pub(crate) fn remark_on_spare(&self, channels: usize) -> Option<String> {
+        let used: Vec<String> = self.mics.iter().map(|mic| mic.channel.to_string()).collect();
+        let is_by_default = self.needed_channels() == used.len();
+        let cure = if is_by_default {
+            "; if they are on others, give each its `channel` in the array file"
+        } else {
+            ""
+        };
+        (self.channels.is_none() && channels > used.len() + self.reference_channels.len()).then(|| {
+            format!("the input has {channels} channels, and the microphones are taken from {}, counted from 0{cure}", used.join(", "))
+        })
+    }
+
     /// The fewest channels that reach every microphone.
     pub(crate) fn needed_channels(&self) -> usize {
         self.mics.iter().map(|mic| mic.channel + 1).max().unwrap_or(0)
@@ -126,6 +140,7 @@ mod tests {
     fn without_a_channel_count_any_input_with_enough_channels_fits() {
         let array = Array::new([Mic::new(2, [0.0; 3]), Mic::new(1, [0.1, 0.0, 0.0])]).unwrap();
         assert_eq!(array.channel_map(8).unwrap(), [2, 1]);
+        assert!(array.remark_on_spare(8).unwrap().contains("taken from 2, 1,"));
         assert!(array.channel_map(2).unwrap_err().to_string().contains("needs 3"));
     }
 

@@ -25,6 +25,7 @@ impl Array {
     /// An array file that [`Array::from_toml`] reads back as this array.
     pub(crate) fn to_toml(&self) -> String {
         let references = self.reference_channels();
+        let filters: Vec<_> = self.spatial_filters.iter().map(|cone| cone.angles_deg()).collect();
         // `{:?}` writes the shortest digits that give the same `f32`, in a form that TOML accepts.
         let keys = [
             ("name", Some(Value::from(self.name.as_str()).to_string())),
@@ -33,6 +34,7 @@ impl Array {
             ("sample_rate_hz", self.sample_rate_hz.map(|rate_hz| rate_hz.to_string())),
             ("device", self.device.as_deref().map(|device| Value::from(device).to_string())),
             ("facing", self.facing.map(|facing| format!("{facing:?}"))),
+            ("spatial_filters_deg", (!filters.is_empty()).then(|| format!("{filters:?}"))),
             ("rotation_deg", Some(format!("{:?}", self.rotation_deg))),
             ("speed_of_sound_m_s", Some(format!("{:?}", self.speed_of_sound_m_s))),
         ];
@@ -51,6 +53,7 @@ mod tests {
     fn every_key_survives_the_round_trip() {
         let text = "name = \"a \\\"b\\\"\\n[[mic]]\"\nchannels = 4\nsample_rate_hz = 48000\ndevice = '1\\2'\n\
                     reference_channels = [3, 2]\nfacing = [0, -1, 0]\nrotation_deg = 12.5\nspeed_of_sound_m_s = 331\n\
+                    spatial_filters_deg = [[270, 10, 45]]\n\
                     [[mic]]\nposition_m = [1e-9, 0, 0]\n[[mic]]\nposition_m = [0.0457, 0, 0]\n";
         let array = Array::from_toml(text).unwrap();
         assert_eq!(Array::from_toml(&array.to_toml()).unwrap(), array);

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::presets::closest;
-use super::{Array, Mic, import};
+use super::{Array, Cone, Mic, import};
 use crate::error::{Error, Result, refuse};
 use crate::files::read_whole;
 
@@ -19,6 +19,9 @@ struct ArrayFile {
     sample_rate_hz: Option<u32>,
     device: Option<String>,
     facing: Option<[f32; 3]>,
+    /// Each is an azimuth, an elevation and a radius.
+    #[serde(default)]
+    spatial_filters_deg: Vec<[f32; 3]>,
     rotation_deg: Option<f32>,
     speed_of_sound_m_s: Option<f32>,
     #[serde(default)]
@@ -39,14 +42,7 @@ pub(super) fn load(path: &Path) -> Result<Array> {
 
 /// Any of the formats, as UTF-8 or as the UTF-16 that Windows writes.
 pub(super) fn from_bytes(bytes: &[u8]) -> Result<Array> {
-    let wide = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, ..] => wide(u16::from_le_bytes),
-        [0xFE, 0xFF, ..] => wide(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into_owned(),
-    };
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     let text = text.trim_start_matches('\u{feff}');
     import::parse(text).unwrap_or_else(|| parse(text))
 }
@@ -67,6 +63,10 @@ pub(super) fn parse(text: &str) -> Result<Array> {
     (array.name, array.device) = (file.name.unwrap_or(array.name), file.device);
     if let Some(facing) = file.facing {
         array = array.with_facing(facing)?;
+    }
+    for [azimuth_deg, elevation_deg, radius_deg] in file.spatial_filters_deg {
+        let cone = Cone::new(azimuth_deg, elevation_deg, radius_deg);
+        array.spatial_filters.push(cone.map_err(|error| error.about("spatial_filters_deg"))?);
     }
     if let Some(speed_m_s) = file.speed_of_sound_m_s {
         array = array.with_speed_of_sound_m_s(speed_m_s)?;

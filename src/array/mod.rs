@@ -2,6 +2,7 @@
 
 mod axes;
 mod channels;
+mod cone;
 mod export;
 mod file;
 mod import;
@@ -14,6 +15,8 @@ use glam::Vec3;
 use crate::error::{Error, Result, refuse};
 use crate::text::count;
 pub(crate) use axes::{Axes, Bearing, Shape, azimuth_gap_deg, heard_angle, unit_vector};
+pub use cone::Cone;
+pub(crate) use cone::Coverage;
 
 pub(crate) const MAX_MICS: usize = 32;
 pub(crate) const MAX_CHANNELS: usize = 64;
@@ -74,6 +77,8 @@ pub struct Array {
     /// Part of the sound card's name.
     pub(crate) device: Option<String>,
     facing: Option<[f32; 3]>,
+    /// A source is reported only inside all of these. They are in the frame of `mics`.
+    pub(crate) spatial_filters: Vec<Cone>,
     rotation_deg: f32,
     speed_of_sound_m_s: f32,
     /// Before `rotation_deg` is applied.
@@ -94,6 +99,7 @@ impl Array {
             sample_rate_hz: None,
             device: None,
             facing: None,
+            spatial_filters: Vec::new(),
             rotation_deg: 0.0,
             speed_of_sound_m_s: 343.0,
         })

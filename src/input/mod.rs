@@ -31,7 +31,7 @@ enum Origin {
 }
 
 impl Input {
-    /// A WAV or FLAC file, or standard input for `-`.
+    /// A WAV, FLAC, AIFF or CAF file, or standard input for `-`. A lossy one is read with a warning.
     pub fn recording(path: impl AsRef<Path>) -> Result<Self> {
         Recording::open(path.as_ref(), None).map(Self::of)
     }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::array::{Array, azimuth_gap_deg};
+use crate::array::{Array, Cone, Coverage, azimuth_gap_deg};
 use crate::engine::Backend;
 use crate::error::{Result, refuse};
 use crate::model::Model;
@@ -65,6 +65,8 @@ pub struct Options {
     pub only_speech: bool,
     /// Sources at these azimuths, as they would be reported, are left out.
     pub ignore: Vec<Sector>,
+    /// If there are any, only sources inside one of these cones are reported.
+    pub within: Vec<Cone>,
     /// How long a silent source keeps its id, from 0 to a day. Sixteen sources are remembered at most.
     pub memory_s: f32,
     /// The most hops of 48 ms that go to the GPU together, from 1 to 256. More is faster on long
@@ -82,6 +84,7 @@ impl Default for Options {
             threshold: 0.6,
             only_speech: false,
             ignore: Vec::new(),
+            within: Vec::new(),
             memory_s: 600.0,
             batch_hops: 1,
         }
@@ -103,6 +106,6 @@ impl Options {
         if !self.ignore.is_empty() && array.axes().is_vertical_line() {
             refuse!("a vertical line of microphones hears no azimuth, so it cannot ignore a sector");
         }
-        Ok(())
+        Coverage::of(array).check(&self.within)
     }
 }

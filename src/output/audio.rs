@@ -17,6 +17,10 @@ impl Recorder {
     pub fn create(path: &Path, mode: Mode, format: Format) -> Result<Self> {
         AudioFile::create(path, mode, format, false, |path| Event::Recording { path }).map(Self)
     }
+
+    pub fn has_lost_its_reader(&self) -> bool {
+        self.0.writer.has_lost_its_reader()
+    }
 }
 
 impl Sink for Recorder {

@@ -1,11 +1,13 @@
-//! Opens what an output's path names: a file, a device, a named pipe or standard output.
+//! Opens what an output's path names: a file, a device, a named pipe or one of our descriptors.
 
 use std::fs::{File, OpenOptions};
-use std::io;
+use std::io::{self, Seek};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{OFlags, fcntl_getfl};
+
+use super::place::{Place, descriptor_path};
 use crate::error::{Error, Result};
 
 /// How an output treats what was there before, and a disk that cannot keep up.
@@ -20,31 +22,34 @@ pub(crate) enum Mode {
 pub(super) enum Destination {
     /// A regular file, which is ours to seek in and to cut.
     File(File),
-    /// A device, standard output, or a named pipe that has a reader.
+    /// A device, a descriptor, or a named pipe that has a reader.
     Stream(File),
     /// A named pipe. Opening one waits for its reader, so that is left to the thread that writes.
     Unopened(PathBuf),
 }
 
 impl Destination {
-    /// `-` is standard output, without std's buffer.
+    /// `options` hold for a regular file. Nothing else is ever emptied or made.
     pub fn open(path: &Path, options: &OpenOptions) -> io::Result<Self> {
-        if path == Path::new("-") {
-            return Ok(Self::Stream(io::stdout().as_fd().try_clone_to_owned()?.into()));
+        let shared = |descriptor: &dyn AsFd| descriptor.as_fd().try_clone_to_owned().map(File::from);
+        match Place::of(path) {
+            Place::Descriptor(Place::STDOUT) => shared(&io::stdout()).map(Self::Stream),
+            Place::Descriptor(2) => shared(&io::stderr()).map(Self::Stream),
+            Place::Descriptor(number) => {
+                File::options().append(true).open(descriptor_path(number)).map(Self::Stream)
+            }
+            Place::Device => File::options().write(true).open(path).map(Self::Stream),
+            Place::NamedPipe => Ok(Self::Unopened(path.to_owned())),
+            Place::New(resolved) => options.open(resolved).map(Self::File),
+            Place::File | Place::Folder => options.open(path).map(Self::File),
         }
-        if path.metadata().is_ok_and(|existing| existing.file_type().is_fifo()) {
-            return Ok(Self::Unopened(path.to_owned()));
-        }
-        let file = options.open(path)?;
-        Ok(if file.metadata()?.is_file() { Self::File(file) } else { Self::Stream(file) })
     }
 
     /// Opens `path` for writing, and returns the name that it got. Unless it `may_replace` a file, it
     /// takes the first free one of `raw.wav`, `raw-2.wav`, `raw-3.wav`, …
     pub fn create(path: &Path, may_replace: bool) -> Result<(Self, String)> {
-        let is_stream = path == Path::new("-") || path.metadata().is_ok_and(|existing| !existing.is_file());
         let mut options = OpenOptions::new();
-        options.write(true).create(true).truncate(true).create_new(!may_replace && !is_stream);
+        options.write(true).create(true).truncate(true).create_new(!may_replace);
         let (mut number, mut own_path) = (1, path.to_owned());
         loop {
             match Self::open(&own_path, &options) {
@@ -70,6 +75,13 @@ impl Destination {
             }
         }
     }
+}
+
+/// Whether a header that is written to `file` now can be corrected later. It cannot in a pipe, nor
+/// in a file that is appended to.
+pub(crate) fn can_rewrite_start(mut file: &File) -> bool {
+    file.stream_position().is_ok_and(|position| position == 0)
+        && fcntl_getfl(file).is_ok_and(|flags| !flags.contains(OFlags::APPEND))
 }
 
 fn numbered(path: &Path, number: u64) -> PathBuf {

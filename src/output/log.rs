@@ -94,7 +94,11 @@ impl Sink for Log {
     }
 
     fn finish(mut self: Box<Self>, hop: &Hop, outbox: &mut Outbox) -> Result<()> {
-        self.write(&serde_json::json!({"event": "end"}), Moment::of(hop), None);
+        let mut end = serde_json::json!({"event": "end"});
+        if outbox.is_interrupted {
+            end["interrupted"] = true.into();
+        }
+        self.write(&end, Moment::of(hop), None);
         outbox.close(self.spool);
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::array::Shape;
+use crate::array::{Cone, Shape};
 use crate::engine::Backend;
 use crate::event::Event;
 use crate::locate::{Estimator, Sector};
@@ -26,6 +26,7 @@ pub(super) struct Start {
     threshold: f32,
     only_speech: bool,
     ignore: Vec<Sector>,
+    within: Vec<Cone>,
     memory_s: f32,
     /// Those in use.
     reference_channels: Vec<usize>,
@@ -37,6 +38,7 @@ struct ArrayFields {
     shape: Shape,
     rotation_deg: f32,
     speed_of_sound_m_s: f32,
+    spatial_filters: Vec<Cone>,
     mics: Vec<MicFields>,
 }
 
@@ -63,6 +65,7 @@ impl Start {
                 shape: array.axes().shape,
                 rotation_deg: array.rotation_deg(),
                 speed_of_sound_m_s: array.speed_of_sound_m_s(),
+                spatial_filters: array.spatial_filters.clone(),
                 mics: mics.collect(),
             },
             backend: pipeline.backend(),
@@ -72,6 +75,7 @@ impl Start {
             threshold: options.threshold,
             only_speech: options.only_speech,
             ignore: options.ignore.clone(),
+            within: options.within.clone(),
             memory_s: options.memory_s,
             reference_channels: pipeline.reference_map().to_vec(),
         }
@@ -79,9 +83,11 @@ impl Start {
 
     /// Takes over the settings that `event` changes, and says whether it changes any.
     pub fn follow(&mut self, event: &Event) -> bool {
-        let &Event::Settings { estimator, threshold, only_speech, ref ignore } = event else { return false };
-        (self.estimator, self.threshold, self.only_speech, self.ignore) =
-            (estimator, threshold, only_speech, ignore.clone());
+        let &Event::Settings { estimator, threshold, only_speech, ref ignore, ref within } = event else {
+            return false;
+        };
+        (self.estimator, self.threshold, self.only_speech) = (estimator, threshold, only_speech);
+        (self.ignore, self.within) = (ignore.clone(), within.clone());
         true
     }
 }

@@ -7,6 +7,7 @@ mod log;
 mod log_file;
 mod log_start;
 mod odas;
+mod place;
 mod playout;
 mod plot;
 mod rttm;
@@ -22,10 +23,11 @@ mod wav;
 
 pub(crate) use announcer::Announcer;
 pub(crate) use audio::{BeamFile, Recorder};
-pub(crate) use destination::{Mode, create};
+pub(crate) use destination::{Mode, can_rewrite_start, create};
 pub(crate) use log::Log;
 pub(crate) use log_file::Rotation;
 pub(crate) use odas::OdasSender;
+pub(crate) use place::{Identity, Place, resolve};
 pub(crate) use plot::Plot;
 pub(crate) use rttm::Rttm;
 pub(crate) use segments::SegmentFiles;
@@ -34,6 +36,7 @@ pub(crate) use speaker::Speaker;
 pub(crate) use split::{Splitter, is_source_file};
 pub(crate) use summary::{Summary, describe_direction};
 pub(crate) use virtual_mic::{VirtualMic, microphone_name};
+pub(crate) use wav::is_beam_file;
 #[cfg(feature = "window")]
 pub(crate) use {
     plot::write_png,

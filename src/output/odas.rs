@@ -98,7 +98,7 @@ fn connect(address: &str) -> Option<TcpStream> {
 fn message(stamp: u64, slots: &Slots) -> String {
     let entries = slots.map(|slot| {
         let (id, tag, [x, y, z], activity) =
-            slot.map_or((0, "", [0.0; 3], 0.0), |source| (source.id, "dynamic", source.toward().to_array(), source.confidence));
+            slot.map_or((0, "", [0.0; 3], 0.0), |source| (source.id, "dynamic", source.toward().to_array(), source.activity));
         format!(r#"        {{ "id": {id}, "tag": "{tag}", "x": {x:.3}, "y": {y:.3}, "z": {z:.3}, "activity": {activity:.3} }}"#)
     });
     format!("{{\n    \"timeStamp\": {stamp},\n    \"src\": [\n{}\n    ]\n}}\n", entries.join(",\n"))

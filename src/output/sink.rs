@@ -37,8 +37,10 @@ pub(crate) enum Stage {
 #[derive(Default)]
 pub(crate) struct Outbox {
     pub events: Vec<Event>,
-    /// Whether the reader of any pipe has gone.
-    pub(super) has_lost_a_reader: bool,
+    /// The outputs whose readers have gone, in that order.
+    unread: Vec<String>,
+    /// Whether the run ends before its input does.
+    pub(super) is_interrupted: bool,
     /// Files that take no more data, and whose last bytes may still be waiting for the disk.
     closing: Vec<Spool>,
 }
@@ -47,7 +49,9 @@ impl Outbox {
     /// Sends what `spool` has gathered on its way, and tells what has become of earlier data.
     pub(super) fn flush(&mut self, spool: &mut Spool) -> Result<()> {
         let flushed = spool.flush(&mut self.events);
-        self.has_lost_a_reader |= spool.has_lost_its_reader();
+        if spool.has_lost_its_reader() && !self.unread.iter().any(|name| name == spool.name()) {
+            self.unread.push(spool.name().to_owned());
+        }
         flushed
     }
 
@@ -118,8 +122,9 @@ impl Sinks {
         self.outbox.events.push(event);
     }
 
-    pub fn has_lost_a_reader(&self) -> bool {
-        self.outbox.has_lost_a_reader
+    /// The outputs whose readers have gone, in that order.
+    pub fn unread(&self) -> &[String] {
+        &self.outbox.unread
     }
 
     /// Hands `hop` to every sink, even after one has failed.
@@ -133,7 +138,8 @@ impl Sinks {
     }
 
     /// Hands over the last hop, ends every file, and waits until they are written.
-    pub fn finish(&mut self, hop: &Hop) -> Result<()> {
+    pub fn finish(&mut self, hop: &Hop, is_interrupted: bool) -> Result<()> {
+        self.outbox.is_interrupted = is_interrupted;
         self.outbox.events.extend_from_slice(hop.events());
         let mut outcome = Ok(());
         for stage in [Stage::Write, Stage::Log] {

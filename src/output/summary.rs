@@ -139,8 +139,14 @@ mod tests {
     use super::*;
 
     fn add(summary: &mut Summary, hop: u64, id: u64, azimuth_deg: f32) {
-        let source =
-            Source { id, azimuth_deg: Some(azimuth_deg), elevation_deg: None, confidence: 1.0, speech: 1.0 };
+        let source = Source {
+            id,
+            azimuth_deg: Some(azimuth_deg),
+            elevation_deg: None,
+            confidence: 1.0,
+            speech: 1.0,
+            activity: 1.0,
+        };
         summary.add(hop as f64 * 0.048, &[source]);
     }
 

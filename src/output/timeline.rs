@@ -95,8 +95,14 @@ mod tests {
 
     #[test]
     fn ten_hours_are_thinned_evenly_and_a_minute_is_kept_whole() {
-        let source =
-            Source { id: 1, azimuth_deg: Some(10.0), elevation_deg: None, confidence: 1.0, speech: 1.0 };
+        let source = Source {
+            id: 1,
+            azimuth_deg: Some(10.0),
+            elevation_deg: None,
+            confidence: 1.0,
+            speech: 1.0,
+            activity: 1.0,
+        };
         let (mut whole, mut minute) = (Timeline::default(), Timeline::of_last(60.0));
         for hop in 0..750_000 {
             whole.add(f64::from(hop) * 0.048, &[source]);

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::destination::{Destination, Mode};
+use super::destination::{Destination, Mode, can_rewrite_start};
 use super::sink::Outbox;
 use super::spool::{Spool, Writer};
 use crate::dsp::RATE_HZ;
@@ -17,6 +17,9 @@ use crate::input::{Encoding, Format};
 pub(super) const MONO: Format = Format::new(RATE_HZ, 1, Encoding::S16);
 /// The rest of an extensible header's GUID, after the two bytes of the samples' format.
 const GUID_END: &[u8] = b"\0\0\0\0\x10\0\x80\0\0\xAA\0\x38\x9B\x71";
+/// Microphones belong to no loudspeakers, but `flac` takes a file only with the mask that it gives so many
+/// channels itself. These keep the channels' order.
+const CHANNEL_MASKS: [u32; 9] = [0, 0, 0, 0x7, 0x33, 0x607, 0x60F, 0x70F, 0x63F];
 /// Audio that can wait for a slow disk, in each of the spool's buffers.
 const SPOOL_S: f64 = 6.0;
 /// The buffers are at least this large, so that a beam can wait two minutes for the reader of a pipe.
@@ -25,6 +28,13 @@ const SPOOL_BYTES: usize = 4 << 20;
 /// A sample in the format [`MONO`]. One beyond full scale is held at it.
 pub(super) fn mono_bytes(sample: f32) -> [u8; 2] {
     ((sample * 32768.0).round() as i16).to_le_bytes()
+}
+
+/// Whether a file that begins with `head` is a beam of ours. No other program writes its first chunk alike.
+pub(crate) fn is_beam_file(head: &[u8]) -> bool {
+    let data_bytes =
+        head.get(28..).and_then(<[u8]>::first_chunk).map(|&bytes| u64::from_le_bytes(bytes) % (1 << 62));
+    [data_bytes, None].into_iter().any(|data_bytes| head.starts_with(&header(MONO, data_bytes)))
 }
 
 pub(super) struct WavWriter {
@@ -51,7 +61,7 @@ impl WavWriter {
         } else {
             0
         };
-        let file = WavFile { destination, format, data_bytes: 0, begun: bare };
+        let file = WavFile { destination, format, data_bytes: 0, begun: bare, can_rewrite: false };
         let path = name.clone();
         let loss = move |bytes| Event::RecordingLost { path: path.clone(), lost_s: format.seconds_in(bytes) };
         Self { format, is_live_file, spool: Spool::new(name, mode, capacity, file, loss) }
@@ -76,6 +86,10 @@ impl WavWriter {
         self.is_live_file
     }
 
+    pub fn has_lost_its_reader(&self) -> bool {
+        self.spool.has_lost_its_reader()
+    }
+
     /// The name that it got.
     pub fn name(&self) -> &str {
         self.spool.name()
@@ -94,20 +108,14 @@ struct WavFile {
     destination: Destination,
     format: Format,
     data_bytes: u64,
-    /// Whether a stream has had its header, which cannot be corrected later.
+    /// Whether a stream has had its header, and whether that can be corrected, as after a shell's `>`.
     begun: bool,
+    can_rewrite: bool,
 }
 
 impl WavFile {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let Destination::File(file) = &self.destination else {
-            let mut stream = self.destination.file()?;
-            if !self.begun {
-                stream.write_all(&header(self.format, None))?;
-                self.begun = true;
-            }
-            return stream.write_all(bytes);
-        };
+        let Destination::File(file) = &self.destination else { return self.stream(bytes) };
         let grown = self.data_bytes + bytes.len() as u64;
         let header = header(self.format, Some(grown));
         let end = header.len() as u64 + self.data_bytes;
@@ -118,6 +126,22 @@ impl WavFile {
             Err(_) => file.set_len(end)?,
         }
         written
+    }
+
+    fn stream(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let mut stream = self.destination.file()?;
+        if !self.begun {
+            self.can_rewrite = can_rewrite_start(stream);
+            stream.write_all(&header(self.format, None))?;
+            self.begun = true;
+        }
+        stream.write_all(bytes)?;
+        self.data_bytes += bytes.len() as u64;
+        if self.can_rewrite {
+            stream.write_all_at(&header(self.format, Some(self.data_bytes)), 0)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -154,7 +178,7 @@ fn header(format: Format, data_bytes: Option<u64>) -> Vec<u8> {
     fields.concat()
 }
 
-/// More than two channels need the extensible form. They belong to no loudspeakers, so its mask is 0.
+/// More than two channels need the extensible form.
 fn format_chunks(format: Format) -> Vec<u8> {
     let chunk = |name: &[u8], body: &[u8]| [name, &(body.len() as u32).to_le_bytes(), body].concat();
     let tag: u16 = if matches!(format.encoding, Encoding::F32 | Encoding::F64) { 3 } else { 1 };
@@ -169,7 +193,7 @@ fn format_chunks(format: Format) -> Vec<u8> {
         &bits.to_le_bytes(),
         &22u16.to_le_bytes(),
         &bits.to_le_bytes(),
-        &0u32.to_le_bytes(),
+        &CHANNEL_MASKS.get(format.channels).unwrap_or(&0).to_le_bytes(),
         &tag.to_le_bytes(),
         GUID_END,
     ];
@@ -194,7 +218,7 @@ mod tests {
         let format = Format::new(48000, 8, Encoding::S32);
         // All before this write is a hole, which takes no room.
         let (destination, data_bytes) = (Destination::File(File::create(&path).unwrap()), (1 << 32) - 3200);
-        let mut file = WavFile { destination, format, data_bytes, begun: false };
+        let mut file = WavFile { destination, format, data_bytes, begun: false, can_rewrite: false };
         for (magic, len) in [(b"RIFF", (1 << 27) - 50), (b"RF64", 1 << 27), (b"RF64", (1 << 27) + 50)] {
             file.write(&[7; 1600]).unwrap();
             let mut start = [0; 4];

@@ -112,7 +112,7 @@ impl Pipeline {
             )?,
             finder: PeakFinder::new(array.axes(), &options.locate.model),
             first_echo: FirstEcho::default(),
-            tracker: Tracker::new(array.axes()),
+            tracker: Tracker::new(array),
             beams: None,
             now: Position::default(),
             skipped: 0,
@@ -334,8 +334,8 @@ fn wanted(options: &PipelineOptions) -> Wanted<'_> {
 }
 
 fn settings(options: &Options) -> Event {
-    let Options { estimator, threshold, only_speech, ref ignore, .. } = *options;
-    Event::Settings { estimator, threshold, only_speech, ignore: ignore.clone() }
+    let Options { estimator, threshold, only_speech, ref ignore, ref within, .. } = *options;
+    Event::Settings { estimator, threshold, only_speech, ignore: ignore.clone(), within: within.clone() }
 }
 
 /// What a session and the program need besides.

@@ -24,6 +24,8 @@ pub struct Source {
     pub confidence: f32,
     /// The probability that it is a talker, rather than a machine, music or a clap.
     pub speech: f32,
+    /// The score of its peak in this very hop, from 0 to 1.
+    pub(crate) activity: f32,
 }
 
 impl Source {

@@ -8,7 +8,7 @@ use crate::model::HOP_S;
 
 /// The sources after each hop, when `azimuths_deg` gives the peaks at a time.
 fn follow(seconds: f32, azimuths_deg: impl Fn(f32) -> Vec<f32>) -> Vec<(f32, Vec<Source>)> {
-    let mut tracker = Tracker::new(Array::preset("matrix-voice").unwrap().axes());
+    let mut tracker = Tracker::new(&Array::preset("matrix-voice").unwrap());
     let peak = |azimuth_deg: f32| Peak {
         toward: unit_vector(azimuth_deg.to_radians(), 0.2),
         score: 0.9,
@@ -43,6 +43,13 @@ fn a_walker_passes_north_smoothly_under_one_id() {
 }
 
 #[test]
+fn activity_is_each_hops_own_while_the_confidence_outlasts_a_pause() {
+    let hops = follow(2.1, |time_s| if time_s < 2.0 { vec![100.0] } else { Vec::new() });
+    let (sounding, paused) = (hops[40].1[0], hops[42].1[0]);
+    assert!(sounding.activity == 0.9 && paused.activity == 0.0 && paused.confidence > 0.5, "{paused:?}");
+}
+
+#[test]
 fn two_walkers_keep_their_ids_though_their_peaks_merge() {
     let peaks = |time_s: f32| match 60.0 - 20.0 * time_s {
         apart if apart.abs() < 9.0 => vec![100.0],
@@ -65,7 +72,7 @@ fn a_walker_who_turns_round_is_followed_closely() {
 #[test]
 fn a_faint_peak_is_a_source_unless_it_is_what_is_left_of_a_clear_one() {
     let sources_after = |first_score: f32| {
-        let mut tracker = Tracker::new(Array::preset("matrix-voice").unwrap().axes());
+        let mut tracker = Tracker::new(&Array::preset("matrix-voice").unwrap());
         let scores = [[first_score; 20], [0.42; 20]].concat().into_iter();
         let peaks = scores.map(|score| [Peak { toward: glam::Vec3::X, score, speech: 1.0 }]);
         peaks.for_each(|peak| {

@@ -64,6 +64,8 @@ pub(super) struct Track {
     speech_weight: f32,
     pub is_talker: bool,
     pub is_sounding: bool,
+    /// That of its peak in this hop, or 0 if it has none.
+    pub score: f32,
     /// The time since its last peak.
     pub silent_s: f32,
     /// How much longer it may count as sounding if no peak comes.
@@ -83,6 +85,7 @@ impl Track {
             speech_weight: 0.0,
             is_talker: false,
             is_sounding: false,
+            score: 0.0,
             silent_s: 0.0,
             hold_s: 0.0,
         };
@@ -109,7 +112,7 @@ impl Track {
 
     /// Moves on by one hop.
     pub fn predict(&mut self) {
-        self.silent_s += HOP_S;
+        (self.score, self.silent_s) = (0.0, self.silent_s + HOP_S);
         self.hold_s = (self.hold_s - HOP_S).max(0.0);
         self.evidence.fade();
         if !self.is_cold() {
@@ -142,7 +145,7 @@ impl Track {
         self.is_talker = self.speech > if self.is_talker { STILL_A_TALKER } else { A_TALKER };
         self.record.heard_s = RECORD_FORGETTING * self.record.heard_s + HOP_S * peak.score;
         self.record.spoken_s = RECORD_FORGETTING * self.record.spoken_s + HOP_S * peak.score * peak.speech;
-        self.silent_s = 0.0;
+        (self.score, self.silent_s) = (peak.score, 0.0);
         if peak.score >= FADED * self.evidence.best {
             self.hold_s = (self.hold_s + HOP_S + HOLD_PER_PEAK_S * peak.score).min(LONGEST_HOLD_S);
         }

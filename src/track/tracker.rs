@@ -7,7 +7,7 @@ use super::known::{KnownSource, KnownSources, MAX_TRACKS};
 use super::segments::Subject;
 use super::source::{MAX_SOURCES, Source};
 use super::track::{Record, Track};
-use crate::array::{Axes, Bearing};
+use crate::array::{Array, Axes, Bearing, Coverage};
 use crate::event::Event;
 use crate::locate::{Options, Peak, Peaks};
 
@@ -19,6 +19,7 @@ pub(crate) fn faintest_score(threshold: f32) -> f32 {
 
 pub(crate) struct Tracker {
     axes: Axes,
+    coverage: Coverage,
     tracks: ArrayVec<Track, MAX_TRACKS>,
     last_key: u64,
     last_id: u64,
@@ -27,9 +28,14 @@ pub(crate) struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(axes: Axes) -> Self {
+    pub fn new(array: &Array) -> Self {
+        Self::empty(array.axes(), Coverage::of(array))
+    }
+
+    fn empty(axes: Axes, coverage: Coverage) -> Self {
         Self {
             axes,
+            coverage,
             tracks: ArrayVec::new(),
             last_key: 0,
             last_id: 0,
@@ -39,7 +45,7 @@ impl Tracker {
     }
 
     pub fn reset(&mut self) {
-        *self = Self::new(self.axes);
+        *self = Self::empty(self.axes, self.coverage.clone());
     }
 
     /// The sources of the newest estimate.
@@ -142,7 +148,9 @@ impl Tracker {
         let azimuth_deg = self.axes.bearing(track.motion.place()).azimuth_deg;
         let ignored =
             azimuth_deg.is_some_and(|degrees| options.ignore.iter().any(|sector| sector.contains(degrees)));
-        !ignored && (track.is_talker || !options.only_speech)
+        !ignored
+            && self.coverage.holds(track.motion.place(), &options.within)
+            && (track.is_talker || !options.only_speech)
     }
 
     /// Gives each peak to its track, or starts one for it.
@@ -222,6 +230,7 @@ impl Tracker {
                 elevation_deg,
                 confidence: track.evidence.confidence(),
                 speech: track.speech,
+                activity: track.score,
             });
         }
         self.sources.sort_unstable_by_key(|source| source.id);

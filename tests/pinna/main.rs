@@ -14,6 +14,7 @@ mod jetson;
 mod listening;
 mod live;
 mod locator;
+mod outputs;
 mod pictures;
 mod pipeline;
 mod program;

@@ -83,6 +83,15 @@ impl Sandbox {
         run
     }
 
+    /// Runs a line of shell in the folder, in which `$PINNA` is the program.
+    pub fn shell(&self, line: &str) -> Run {
+        let mut command = Command::new("sh");
+        command.args(["-ec", line]).env("PINNA", self.command("").get_program()).stdin(Stdio::null());
+        let run = Run::from(Self::confine(self.0.path(), &mut command).output().unwrap());
+        assert_eq!(run.status, 0, "{line}: {}", run.stderr);
+        run
+    }
+
     /// Runs the one test whose name has `name` in it in a child process, with `variable` set, and
     /// asserts that it passes.
     pub fn run_test_again(&self, name: &str, variable: (&str, &str)) {

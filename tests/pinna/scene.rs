@@ -149,8 +149,11 @@ pub fn fan(seconds: f32) -> Vec<f32> {
 
 /// Two voices that no model has trained on: 4 s at 16 kHz and −26 dB.
 pub fn voices() -> [Vec<f32>; 2] {
-    let mut reader = claxon::FlacReader::new(&include_bytes!("../data/voices.flac")[..]).unwrap();
-    let samples: Vec<f32> = reader.samples().map(|sample| sample.unwrap() as f32).collect();
+    let mut reader =
+        flac_codec::decode::FlacSampleReader::new(&include_bytes!("../data/voices.flac")[..]).unwrap();
+    let mut levels = Vec::new();
+    reader.read_to_end(&mut levels).unwrap();
+    let samples: Vec<f32> = levels.into_iter().map(|level| level as f32).collect();
     let gain = 10f32.powf((-26.0 - level_db(&samples, 0.0..8.0)) / 20.0);
     [0, 1].map(|channel| samples[channel..].iter().step_by(2).map(|sample| gain * sample).collect())
 }

@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::args::{FeaturesArgs, load_array};
-use super::output_checks::check_outputs;
+use super::output_checks::{check_contents, check_outputs};
 use super::signals;
 use super::terminal::say;
 use crate::array::pairs;
@@ -25,13 +25,16 @@ pub(super) fn run(args: &FeaturesArgs) -> Result<()> {
     signals::listen()?;
     let inputs: Vec<&Path> = args.input.files.iter().chain(&args.array).map(PathBuf::as_path).collect();
     check_outputs(&inputs, &[("--out", &args.out)], &[])?;
+    check_contents("--out", &args.out, args.input.files.len())?;
     let recording = args.input.open()?;
     let (format, fft) = (recording.format, args.fft);
-    recording.remark.iter().for_each(|remark| say(format_args!("warning: {remark}")));
-    let channels = match &args.array {
-        Some(array) => load_array(array)?
-            .with_added_references(format.channels, format.references)?
-            .channel_map(format.channels)?,
+    let array = args.array.as_deref().map(load_array).transpose()?;
+    let spare = array.as_ref().and_then(|array| array.remark_on_spare(format.channels - format.references));
+    recording.remarks.iter().chain(&spare).for_each(|remark| say(format_args!("warning: {remark}")));
+    let channels = match array {
+        Some(array) => {
+            array.with_added_references(format.channels, format.references)?.channel_map(format.channels)?
+        }
         None if format.channels < 2 => refuse!("{} has one channel, and a pair needs two", recording.name),
         None => (0..format.channels).collect(),
     };
@@ -67,10 +70,10 @@ pub(super) fn run(args: &FeaturesArgs) -> Result<()> {
         .and_then(|mut npy| {
             let rows = (VALUES_AT_ONCE / (fft + args.banks * bank.lags())).max(1);
             let frames = stream(&mut spectra, &pairs, rows * (fft / 2 + 1), &mut bank, &mut npy)?;
-            npy.finish(frames).map(|()| npy.shape()).map_err(Stop::Writing)
+            npy.finish(frames).map(|()| (frames, npy.shape())).map_err(Stop::Writing)
         });
-    let shape = match written {
-        Ok(shape) => shape,
+    let (frames, shape) = match written {
+        Ok(written) => written,
         Err(Stop::Failed(error)) => return Err(error),
         Err(Stop::Writing(error)) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
         Err(Stop::Writing(error)) => {
@@ -79,6 +82,12 @@ pub(super) fn run(args: &FeaturesArgs) -> Result<()> {
     };
     spectra.recording.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
     let place = if bank.backend() == Backend::Cuda { "CUDA" } else { "the CPU" };
+    if signals::asked_to_stop() {
+        let of_all = if expected > 0 { format!(" of {expected}") } else { String::new() };
+        say(format_args!("Interrupted after {frames}{of_all} frames; the rest was not read."));
+    } else if frames == 0 {
+        refuse!("{} has fewer samples than one frame; give a shorter --fft", spectra.recording.name);
+    }
     say(format_args!("Wrote a tensor of shape {shape}, on {place}."));
     Ok(())
 }

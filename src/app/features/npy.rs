@@ -4,17 +4,20 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 
+use crate::output::can_rewrite_start;
+
 pub(super) struct Npy {
     file: File,
     /// Pairs, banks and lags.
     frame_shape: [usize; 3],
     /// What the header says.
     frames: u64,
+    can_rewrite: bool,
 }
 
 impl Npy {
     pub fn new(file: File, frames: u64, frame_shape: [usize; 3]) -> io::Result<Self> {
-        let npy = Self { file, frame_shape, frames };
+        let npy = Self { can_rewrite: can_rewrite_start(&file), file, frame_shape, frames };
         (&npy.file).write_all(&npy.header()).map(|()| npy)
     }
 
@@ -24,10 +27,14 @@ impl Npy {
 
     /// Corrects the header if the input had another length than was thought.
     pub fn finish(&mut self, frames: u64) -> io::Result<()> {
-        if std::mem::replace(&mut self.frames, frames) == frames {
-            return Ok(());
+        match std::mem::replace(&mut self.frames, frames) {
+            promised if promised == frames => Ok(()),
+            _ if self.can_rewrite => self.file.write_all_at(&self.header(), 0),
+            promised => Err(io::Error::other(format!(
+                "its header gives {promised} frames, but the run was interrupted or its input ended after {frames}; \
+                 give --out a file, whose header can be corrected"
+            ))),
         }
-        self.file.write_all_at(&self.header(), 0)
     }
 
     pub fn shape(&self) -> String {

@@ -114,7 +114,7 @@ fn play(job: &Job, settings: Settings, link: &Link) -> Result<()> {
     let mut playback =
         Playback { job, link, run, setup, settings, due: now, next_picture: now, ended: false };
     let outcome = playback.change(|options| options.maps = true).and_then(|()| playback.until_closed());
-    let finished = playback.run.finish();
+    let finished = playback.run.finish(outcome.is_err() || !playback.ended && !playback.setup.live);
     say(playback.run.summary());
     outcome.and(finished)
 }
@@ -159,7 +159,7 @@ impl Playback<'_> {
                 return self.seek(0.0);
             }
             self.ended = true;
-            return self.run.finish();
+            return self.run.finish(false);
         }
         if !self.setup.live {
             let played =

@@ -14,7 +14,8 @@ pub(super) fn parse(text: &str) -> Option<Result<Array>> {
     } else if odas::is_odas(text) {
         Some(odas::parse(text))
     } else if has_line(&|line| {
-        line.starts_with("[[") || !line.starts_with('#') && !line.starts_with("sep=") && line.contains('=')
+        line.starts_with("[[")
+            || !line.starts_with(['#', '%']) && !line.starts_with("sep=") && line.contains('=')
     }) {
         None
     } else {
@@ -99,6 +100,19 @@ mod tests {
             from_bytes(b"channel x y z\n4 -0.032 0 0\n1 0 -0.032 0\n2 0.032 0 0.01").unwrap().mics(),
             on([4, 1, 2])
         );
+    }
+
+    #[test]
+    fn an_odas_file_says_which_way_the_array_faces_and_where_to_listen() {
+        let mic = |at| format!("{{ mu = ({at}); direction = (0, 0, -1); angle = (80, 90); }}");
+        let mics = format!("mics = ({});", ["0.1, 0, 0", "0, 0.1, 0", "0, 0, 0"].map(mic).join(", "));
+        let filters = "spatialfilters = ({ angle = (40, 50); direction = (0, 1, -1); });";
+        for text in [format!("{mics} {filters}"), format!("{filters} {mics}")] {
+            let array = from_bytes(text.as_bytes()).unwrap();
+            let angles_deg = array.spatial_filters.iter().map(|cone| cone.angles_deg().map(f32::round));
+            assert!(angles_deg.eq([[0.0, -90.0, 90.0], [90.0, -45.0, 50.0]]));
+            assert_eq!(array.axes().bearing(glam::Vec3::Z).elevation_deg.map(f32::round), Some(-90.0));
+        }
     }
 
     #[test]

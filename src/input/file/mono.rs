@@ -1,8 +1,6 @@
 //! One mono file for each channel.
 
-use std::path::{Path, PathBuf};
-
-use super::Recording;
+use super::recording::{Decoder, Recording};
 use crate::error::{Result, refuse};
 use crate::input::{Encoding, Format};
 
@@ -10,103 +8,83 @@ use crate::input::{Encoding, Format};
 const SLACK_S: f64 = 0.1;
 
 pub(super) struct MonoFiles {
-    pub parts: Vec<Recording>,
-    pub format: Format,
-    pub len: Option<u64>,
+    parts: Vec<Part>,
+    format: Format,
+    /// The shortest length that is known beforehand, which ends them all.
+    end: u64,
+    delivered: u64,
     bytes: Vec<u8>,
     samples: Vec<f32>,
 }
 
-/// A shell puts `mic10` before `mic2`. Paths in such an order are returned in that of their
-/// numbers; any other order is the user's own, and gives `None`.
-pub(super) fn renumbered(paths: &[PathBuf]) -> Option<Vec<PathBuf>> {
-    let text = |path: &Path| path.to_string_lossy().to_lowercase();
-    let is_a_shells = paths.is_sorted_by_key(|path| path.as_os_str())
-        || paths.is_sorted_by_key(|path| text(path).replace(|letter: char| !letter.is_alphanumeric(), ""));
-    let padded = |path: &PathBuf| {
-        let letters: Vec<char> = text(path).chars().collect();
-        let runs = letters.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).map(String::from_iter);
-        runs.map(|run| {
-            if run.starts_with(|letter: char| letter.is_ascii_digit()) { format!("{run:0>20}") } else { run }
-        })
-        .collect::<String>()
-    };
-    let mut by_number = paths.to_vec();
-    by_number.sort_by_cached_key(padded);
-    (is_a_shells && by_number != paths).then_some(by_number)
+struct Part {
+    name: String,
+    encoding: Encoding,
+    decoder: Box<dyn Decoder>,
+    delivered: u64,
 }
 
 impl MonoFiles {
-    /// There are at least two `parts`.
-    pub fn new(parts: Vec<Recording>) -> Result<Self> {
-        let first = &parts[0];
-        for (place, part) in parts.iter().enumerate() {
-            let (name, Format { rate_hz, channels, .. }) = (&part.name, part.format);
-            if channels != 1 {
-                refuse!(
-                    "{name} has {channels} channels; give one file with all channels, or a mono file for each"
-                );
-            }
-            if parts[..place].iter().any(|earlier| earlier.name == *name) {
-                refuse!("{name} is given twice; give each channel its own file");
-            }
-            if rate_hz != first.format.rate_hz {
-                refuse!(
-                    "{name} is at {rate_hz} Hz and {} at {} Hz; the files must be of one recording",
-                    first.name,
-                    first.format.rate_hz
-                );
-            }
-            if let (Some(own), Some(other)) = (part.len, first.len)
-                && part.format.seconds(own.abs_diff(other)) > SLACK_S
-            {
-                let [own_s, other_s] = [own, other].map(|len| part.format.seconds(len));
-                refuse!(
-                    "{name} is {own_s:.2} s long and {} is {other_s:.2} s; the files must be of one recording",
-                    first.name
-                );
-            }
+    /// There are at least two `parts`, of one channel and one rate.
+    pub fn open(name: &str, parts: Vec<Recording>) -> Result<Recording> {
+        let format = Format::new(parts[0].format.rate_hz, parts.len(), Encoding::F32).checked()?;
+        let known = || parts.iter().filter_map(|part| Some((part.len?, &part.name)));
+        if let (Some((shortest, short)), Some((longest, long))) = (known().min(), known().max())
+            && format.seconds(longest - shortest) > SLACK_S
+        {
+            let [short_s, long_s] = [shortest, longest].map(|len| format.seconds(len));
+            refuse!(
+                "{short} is {short_s:.2} s long and {long} is {long_s:.2} s; the files must be of one recording"
+            );
         }
-        let format = Format { channels: parts.len(), encoding: Encoding::F32, ..first.format }.checked()?;
-        let len = parts.iter().map(|part| part.len).min().flatten();
-        Ok(Self { parts, format, len, bytes: Vec::new(), samples: Vec::new() })
+        let len = known().map(|(len, _)| len).min();
+        let part = |part: Recording| Part {
+            name: part.name.clone(),
+            encoding: part.format.encoding,
+            decoder: part.into_decoder(),
+            delivered: 0,
+        };
+        let (parts, end) = (parts.into_iter().map(part).collect(), len.unwrap_or(u64::MAX));
+        let files = Self { parts, format, end, delivered: 0, bytes: Vec::new(), samples: Vec::new() };
+        Ok(Recording::new(name, format, len, files))
     }
+}
 
-    /// Replaces `out` with up to `len` samples per channel. The shortest file ends them all.
-    pub fn read(&mut self, mut len: usize, out: &mut Vec<u8>) -> Result<()> {
+impl Decoder for MonoFiles {
+    /// A file that ends early gives silence, so that only its own microphone is lost.
+    fn read(&mut self, len: usize, out: &mut Vec<u8>) -> Result<()> {
+        let (len, mut longest) = ((len as u64).min(self.end - self.delivered) as usize, 0);
+        out.clear();
         out.resize(len * self.format.stride(), 0);
         for (channel, part) in self.parts.iter_mut().enumerate() {
             let mut slots = out.as_chunks_mut().0.iter_mut().skip(channel).step_by(self.format.channels);
             let mut filled = 0;
             while filled < len {
-                part.read(len - filled, &mut self.bytes)?;
-                part.format.encoding.decode(&self.bytes, &mut self.samples);
+                part.decoder.read(len - filled, &mut self.bytes)?;
+                part.encoding.decode(&self.bytes, &mut self.samples);
+                if self.samples.is_empty() {
+                    break;
+                }
                 self.samples.iter().zip(&mut slots).for_each(|(sample, slot)| *slot = sample.to_le_bytes());
                 filled += self.samples.len();
-                if self.samples.is_empty() {
-                    len = filled;
-                }
             }
+            part.delivered += filled as u64;
+            longest = longest.max(filled);
         }
-        out.truncate(len * self.format.stride());
+        self.delivered += longest as u64;
+        out.truncate(longest * self.format.stride());
         Ok(())
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_shells_order_is_put_right() {
-        let paths = |names: &str| {
-            names.split(' ').map(|name| PathBuf::from(format!("mic{name}.wav"))).collect::<Vec<_>>()
+    fn warnings(&self) -> Vec<String> {
+        let of_part = |part: &Part| {
+            let [end_s, early_s] =
+                [part.delivered, self.delivered - part.delivered].map(|len| self.format.seconds(len));
+            let early = (early_s > SLACK_S).then(|| {
+                format!("{} ends at {end_s:.2} s, and the other files went on without it", part.name)
+            });
+            part.decoder.warnings().into_iter().chain(early)
         };
-        for globbed in ["1 10 2 9", "10 1 2 9"] {
-            assert_eq!(renumbered(&paths(globbed)), Some(paths("1 2 9 10")));
-        }
-        for meant in ["1 2 9 10", "2 1 10 9", "01 02 10"] {
-            assert_eq!(renumbered(&paths(meant)), None);
-        }
+        self.parts.iter().flat_map(of_part).collect()
     }
 }

@@ -1,9 +1,13 @@
 //! The readers on generated files, whole and damaged.
 
+use std::io::{self, Cursor, Read, Seek, Write};
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::error::Error;
+use crate::input::Encoding;
 
 const ENCODINGS: [Encoding; 6] =
     [Encoding::U8, Encoding::S16, Encoding::S24, Encoding::S32, Encoding::F32, Encoding::F64];
@@ -36,14 +40,21 @@ struct Trickle(Cursor<Vec<u8>>, usize);
 
 impl Read for Trickle {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        self.0.by_ref().take(self.1 as u64).read(bytes)
+        (&mut self.0).take(self.1 as u64).read(bytes)
     }
 }
 
 /// Its format, samples and warnings. With `trickle` it comes through a pipe.
 fn read(file: &[u8], trickle: Option<usize>, block_len: usize) -> Result<(Format, Vec<u8>, Vec<String>)> {
-    let source = Box::new(Trickle(Cursor::new(file.to_vec()), trickle.unwrap_or(usize::MAX)));
-    let mut recording = Recording::new("it", source, trickle.is_none().then_some(file.len() as u64), None)?;
+    let source = match trickle {
+        Some(bytes) => Source::Stream(Box::new(Trickle(Cursor::new(file.to_vec()), bytes))),
+        None => {
+            let mut on_disk = tempfile::tempfile().unwrap();
+            on_disk.write_all(file).and_then(|()| on_disk.rewind()).unwrap();
+            Source::File(on_disk)
+        }
+    };
+    let mut recording = Recording::recognise("it", source, None)?;
     let (mut all, mut block) = (Vec::new(), vec![0]);
     while !block.is_empty() {
         recording.read(block_len, &mut block)?;
@@ -52,6 +63,11 @@ fn read(file: &[u8], trickle: Option<usize>, block_len: usize) -> Result<(Format
         all.extend(&block);
     }
     Ok((recording.format, all, recording.warnings()))
+}
+
+/// The first frames of the demo.
+fn short_flac() -> Vec<u8> {
+    include_bytes!("../../../assets/demo/scene.flac")[..60_000].to_vec()
 }
 
 prop_compose! {
@@ -93,8 +109,35 @@ proptest! {
     }
 
     #[test]
+    fn samples_beyond_the_length_in_the_header_are_read_with_a_warning(
+        (format, data, mut file, data_at) in any_wav(),
+        trickle in prop::option::of(1..700usize),
+    ) {
+        // The bytes above 127 spell no chunk's name.
+        let more: Vec<u8> = (0..16 * format.stride()).map(|index| 0x80 + (index % 61) as u8).collect();
+        file.splice(data_at + data.len().., more.clone());
+        let (_, samples, warnings) = read(&file, trickle, 16).unwrap();
+        prop_assert!(samples == [data, more].concat() && warnings.len() == 1 && warnings[0].contains("is longer"));
+    }
+
+    #[test]
+    fn a_flipped_bit_costs_a_flac_file_one_frame_and_no_time(share in 0.3..1.0f64, has_length: bool) {
+        let mut file = short_flac();
+        if !has_length {
+            file[22..26].fill(0);
+        }
+        let (format, whole, _) = read(&file, None, 4096).unwrap();
+        let at = (share * file.len() as f64) as usize;
+        file[at] ^= 1;
+        let (_, samples, warnings) = read(&file, None, 4096).unwrap();
+        let changed = whole.iter().zip(&samples).filter(|(a, b)| a != b).count() + whole.len() - samples.len();
+        prop_assert!(changed <= 4096 * format.stride());
+        prop_assert!(changed == 0 || warnings.iter().any(|warning| warning.contains("damaged")), "{:?}", warnings);
+    }
+
+    #[test]
     fn a_header_that_lies_costs_no_memory((_, _, wav, _) in any_wav(), as_flac: bool, edits in prop::collection::vec((0..200usize, any::<u8>()), 1..6)) {
-        let mut file = if as_flac { include_bytes!("../../../assets/demo/scene.flac")[..30_000].to_vec() } else { wav };
+        let mut file = if as_flac { short_flac() } else { wav };
         for (at, byte) in edits {
             let at = at % file.len();
             file[at] = byte;
