@@ -22,7 +22,6 @@ pub(super) struct Run {
     has_several_outputs: bool,
     /// How many of the readers that have gone it has told of.
     readers_told: usize,
-    is_interrupted: bool,
 }
 
 /// What a person who watches is shown of the hops.
@@ -56,15 +55,7 @@ impl Run {
         let mut sinks = Sinks::default();
         sinks.add(Summary::default());
         let meter = Meter::new(session.pipeline().channel_map().len());
-        Self {
-            session,
-            sinks,
-            meter,
-            newest: Newest::default(),
-            has_several_outputs,
-            readers_told: 0,
-            is_interrupted: false,
-        }
+        Self { session, sinks, meter, newest: Newest::default(), has_several_outputs, readers_told: 0 }
     }
 
     pub fn mode(&self) -> Mode {
@@ -134,13 +125,12 @@ impl Run {
     /// Ends the audio and the log, and waits for the files to be written. A run `is_interrupted` if
     /// a fault or a person has ended it before its input.
     pub fn finish(&mut self, is_interrupted: bool) -> Result<()> {
-        self.is_interrupted = is_interrupted;
         self.sinks.finish(&self.session.finish(), is_interrupted)
     }
 
     pub fn summary(&self) -> String {
         let summary = self.sinks.get::<Summary>().map(Summary::to_string).unwrap_or_default();
-        if !self.is_interrupted {
+        if !self.sinks.is_interrupted() {
             return summary;
         }
         let supply = self.session.supply();

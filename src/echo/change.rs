@@ -2,7 +2,7 @@
 //!
 //! Both show as an error that is correlated with the estimated echo, which a talker's voice is not.
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use num_complex::Complex32;
 
@@ -30,7 +30,6 @@ pub(super) struct Timing {
 }
 
 pub(super) struct ChangeDetector {
-    level: Level,
     radians_per_sample: Powers,
     /// `[mic][chunk]`: running sums of the error times the estimate's conjugate, to which chance gives
     /// a variance of 1.
@@ -42,7 +41,6 @@ pub(super) struct ChangeDetector {
 impl ChangeDetector {
     pub fn new(mics: usize) -> Self {
         Self {
-            level: Level::new(),
             radians_per_sample: std::array::from_fn(radians_per_sample),
             correlations: vec![Default::default(); mics],
             changes: [0.0; CHUNKS],
@@ -55,7 +53,7 @@ impl ChangeDetector {
 
     /// Takes the errors of a step on which the filter has adapted.
     pub fn take(&mut self, filter: &Filter) -> Timing {
-        dispatch!(self.level, simd => correlate(simd, self, filter))
+        dispatch!(filter.level, simd => correlate(simd, self, filter))
     }
 
     /// If the paths have clearly changed: by what part of their power, in each chunk of bins.

@@ -127,6 +127,11 @@ impl Sinks {
         &self.outbox.unread
     }
 
+    /// Whether they were finished before the input was.
+    pub fn is_interrupted(&self) -> bool {
+        self.outbox.is_interrupted
+    }
+
     /// Hands `hop` to every sink, even after one has failed.
     pub fn take(&mut self, hop: &Hop) -> Result<()> {
         self.outbox.events.extend_from_slice(hop.events());

@@ -43,10 +43,11 @@ impl Framing {
 
 /// The library reads a file that it can seek in to its end first, and then refuses one that is cut short.
 pub(super) fn media(mut source: Source, framing: Framing) -> Result<Box<dyn MediaSource>> {
-    if let (Framing::Aiff, Some(bytes @ MAX_TAG_BYTES..)) = (framing, bytes_beyond_aiff(&mut source)?) {
+    let beyond_aiff = if matches!(framing, Framing::Aiff) { bytes_beyond_aiff(&mut source)? } else { None };
+    if let Some(bytes @ MAX_TAG_BYTES..) = beyond_aiff {
         refuse!(
             "it has {bytes} bytes beyond the length that its header gives, as when a recorder is killed; \
-                 cut off its header, and convert the rest as raw big-endian samples with sox"
+             cut off its header, and convert the rest as raw big-endian samples with sox"
         );
     }
     let tag_at = source.bytes_left()?.and_then(|bytes| bytes.checked_sub(END_TAG_BYTES));
@@ -54,9 +55,8 @@ pub(super) fn media(mut source: Source, framing: Framing) -> Result<Box<dyn Medi
         Some(at) if source.peek(at, 3)? == b"TAG" => at,
         _ => u64::MAX,
     };
-    let is_whole = matches!(framing, Framing::Aiff) && bytes_beyond_aiff(&mut source)?.is_some();
     Ok(match (source, framing) {
-        (Source::File(file), Framing::Aiff) if is_whole => Box::new(file),
+        (Source::File(file), Framing::Aiff) if beyond_aiff.is_some() => Box::new(file),
         (Source::File(file), Framing::Mp4 | Framing::Caf) => Box::new(file),
         (Source::Stream(_), Framing::Caf) => {
             refuse!("CAF cannot be read from a pipe; name its file, or pipe WAV")

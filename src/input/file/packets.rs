@@ -149,17 +149,16 @@ impl Packets {
     }
 
     fn decode(&mut self, packet: &Packet) -> Option<()> {
-        let (Format { channels, encoding, .. }, decoded) = (self.format, &mut self.decoded);
-        if self.codec.codec_params().codec == CODEC_ID_FLAC
-            && (channels, self.codec.codec_params().bits_per_sample) == (2, Some(32))
-        {
+        let Format { channels, encoding, .. } = self.format;
+        if self.is_flac() && (channels, self.codec.codec_params().bits_per_sample) == (2, Some(32)) {
             // The difference of two such channels has 33 bits, and Symphonia's samples have 32.
             let mut reader = flac_codec::decode::FlacStreamReader::new(&packet.data[..]);
             let samples = reader.read().ok().filter(|frame| frame.channels == 2)?.samples.iter();
-            *decoded = samples.flat_map(|&sample| (sample as f32 / 2_147_483_648.0).to_le_bytes()).collect();
+            self.decoded =
+                samples.flat_map(|&sample| (sample as f32 / 2_147_483_648.0).to_le_bytes()).collect();
             return Some(());
         }
-        let codec = &mut self.codec;
+        let Self { codec, decoded, .. } = self;
         let copied = guarded(|| {
             let audio = codec.decode(packet)?;
             match encoding {

@@ -47,7 +47,7 @@ impl Pcm {
             Source::File(_) => header.data_bytes.or(Some(0)),
             Source::Stream(_) => header.data_bytes.filter(|bytes| *bytes < GUESSED_BYTES),
         };
-        let promise = bytes.map(|bytes| Promise { dialect: header.dialect, bytes, beyond: None });
+        let promise = bytes.map(|bytes| Promise { dialect, bytes, beyond: None });
         Self::open(name, source, format, header.stored.layout, promise)
     }
 

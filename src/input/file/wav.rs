@@ -30,7 +30,6 @@ pub(super) enum Dialect {
 }
 
 pub(super) struct Header {
-    pub dialect: Dialect,
     pub stored: Stored,
     pub references: usize,
     /// `None` if it says that the length is not known.
@@ -129,7 +128,7 @@ impl Dialect {
                 "the WAV file calls {references} of its channels references, and is damaged; convert it with sox"
             );
         }
-        Ok(Header { dialect: self, stored, references, data_bytes })
+        Ok(Header { stored, references, data_bytes })
     }
 
     fn describe(self, body: &[u8; 40]) -> Result<Stored> {
