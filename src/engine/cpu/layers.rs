@@ -6,10 +6,10 @@
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::vector::{Aligned, Vector, exp, load, sigmoid};
+use super::vector::{Aligned, Floats, Vector, exp, sigmoid};
 use crate::engine::Network;
 use crate::error::Result;
-use crate::model::{AZIMUTHS, LANES, Layer, Role};
+use crate::model::{AZIMUTHS, Layer, Role};
 
 /// How much a memory forgets in a hop, as a logarithm: time constants from 2 s to 40 ms.
 const SLOWEST_FADE: f32 = 0.024;
@@ -21,21 +21,23 @@ pub(crate) struct CpuLayers {
     /// A copy of each layer's weights, aligned for vector loads.
     weights: Vec<Aligned>,
     /// `[slot][layer]`: what the layer remembers for that user; empty unless it is a memory.
-    memories: Vec<Vec<Vec<f32>>>,
+    memories: Vec<Vec<Aligned>>,
     positions: usize,
     circular: bool,
-    signal: Vec<f32>,
+    signal: Aligned,
     /// The layer's input, rectified, with margins for the taps.
-    padded: Vec<f32>,
-    convolved: Vec<f32>,
+    padded: Aligned,
+    convolved: Aligned,
 }
 
 impl CpuLayers {
     /// Zero-padded layers with memories for `slots` users. `positions` is 1 or a multiple of 8.
     pub fn along(positions: usize, layers: &[Layer], slots: usize) -> Self {
-        let largest = |size: &dyn Fn(&Layer) -> usize| vec![0.0; layers.iter().map(size).max().unwrap_or(0)];
-        let memory =
-            |layer: &Layer| vec![0.0; if layer.role == Role::Memory { positions * layer.inputs } else { 0 }];
+        let largest =
+            |size: &dyn Fn(&Layer) -> usize| Aligned::zeros(layers.iter().map(size).max().unwrap_or(0));
+        let memory = |layer: &Layer| {
+            Aligned::zeros(if layer.role == Role::Memory { positions * layer.inputs } else { 0 })
+        };
         Self {
             level: Level::new(),
             weights: layers.iter().map(|layer| Aligned::of(&layer.weights)).collect(),
@@ -55,13 +57,13 @@ impl CpuLayers {
 
     /// Clears what the memory layers keep for `slot`.
     pub fn forget(&mut self, slot: usize) {
-        self.memories[slot].iter_mut().for_each(|memory| memory.fill(0.0));
+        self.memories[slot].iter_mut().for_each(|memory| memory.as_mut().fill(0.0f32));
     }
 
     /// The output for the next `input` of the user in `slot`.
     pub fn next(&mut self, slot: usize, input: &[f32]) -> &[f32] {
         let len = dispatch!(self.level, simd => run(simd, self, slot, input));
-        &self.signal[..len]
+        &self.signal.as_ref()[..len]
     }
 }
 
@@ -86,14 +88,16 @@ fn run<S: Simd>(simd: S, stack: &mut CpuLayers, slot: usize, input: &[f32]) -> u
         layers.iter().zip(&*weights).zip(&mut memories[slot]).enumerate()
     {
         len = *positions * layer.outputs;
-        pad(layer, if index == 0 { input } else { signal }, *positions, *circular, padded);
-        convolve(simd, layer, weights.as_ref(), padded, &mut convolved[..len]);
+        pad(layer, if index == 0 { input } else { signal.as_ref() }, *positions, *circular, padded.as_mut());
+        let (sums, kept): (&mut [f32], &mut [f32]) = (&mut convolved.as_mut()[..len], signal.as_mut());
+        convolve(simd, layer, weights.as_ref(), padded.as_ref(), sums);
         match layer.role {
             Role::Plain | Role::Head => std::mem::swap(signal, convolved),
-            Role::Residual => {
-                signal.iter_mut().zip(&convolved[..len]).for_each(|(signal, change)| *signal += change)
+            Role::Residual => kept.iter_mut().zip(sums).for_each(|(signal, change)| *signal += *change),
+            Role::Memory if layer.inputs % S::f32s::LEN == 0 => {
+                remember::<S, S::f32s>(simd, layer.inputs, sums, memory.as_mut(), kept)
             }
-            Role::Memory => remember(simd, layer.inputs, &convolved[..len], memory, signal),
+            Role::Memory => remember::<S, Vector<S>>(simd, layer.inputs, sums, memory.as_mut(), kept),
         }
     }
     len
@@ -101,36 +105,36 @@ fn run<S: Simd>(simd: S, stack: &mut CpuLayers, slot: usize, input: &[f32]) -> u
 
 #[inline(always)]
 fn pad(layer: &Layer, signal: &[f32], positions: usize, circular: bool, padded: &mut [f32]) {
-    let margin = layer.taps / 2 * layer.dilation;
+    let (margin, len) = (layer.taps / 2 * layer.dilation * layer.inputs, positions * layer.inputs);
     let floor = if layer.role == Role::Plain { f32::MIN } else { 0.0 };
-    for (row, padded) in padded.chunks_exact_mut(layer.inputs).take(positions + 2 * margin).enumerate() {
-        let position = row as isize - margin as isize;
-        if circular || (0..positions as isize).contains(&position) {
-            let source = &signal[position.rem_euclid(positions as isize) as usize * layer.inputs..];
-            padded
-                .iter_mut()
-                .zip(source)
-                .for_each(|(padded, value)| *padded = if *value > floor { *value } else { floor });
-        } else {
-            padded.fill(0.0);
-        }
+    let (before, rest) = padded.split_at_mut(margin);
+    let (middle, after) = rest[..len + margin].split_at_mut(len);
+    for (padded, &value) in middle.iter_mut().zip(signal) {
+        *padded = if value > floor { value } else { floor };
+    }
+    if circular {
+        before.rchunks_mut(len).for_each(|part| part.copy_from_slice(&middle[len - part.len()..]));
+        after.chunks_mut(len).for_each(|part| part.copy_from_slice(&middle[..part.len()]));
+    } else {
+        before.fill(0.0);
+        after.fill(0.0);
     }
 }
 
 /// A tile of sums fills the registers: twelve of sixteen, or with AVX-512 twenty-four of thirty-two.
 #[simd]
 fn convolve<S: Simd>(simd: S, layer: &Layer, weights: &[f32], padded: &[f32], out: &mut [f32]) {
-    let (mut first, is_one_row) = (0, out.len() == layer.outputs);
+    let (mut first, positions) = (0, out.len() / layer.outputs);
     while first < layer.outputs {
         let job = Columns { layer, weights, padded, first };
         first += match layer.outputs - first {
-            48.. if is_one_row => job.sum::<S, Vector<S>, 1, 6>(simd, out),
-            _ if is_one_row => job.sum::<S, Vector<S>, 1, 1>(simd, out),
+            48.. if positions == 1 => job.sum::<S, Vector<S>, 1, 6>(simd, out),
+            _ if positions == 1 => job.sum::<S, Vector<S>, 1, 1>(simd, out),
             32 if S::f32s::LEN == 16 => job.sum::<S, S::f32s, 8, 2>(simd, out),
             48.. if S::f32s::LEN == 16 => job.sum::<S, S::f32s, 8, 3>(simd, out),
             8 => job.sum::<S, Vector<S>, 8, 1>(simd, out),
-            16 | 32 => job.sum::<S, Vector<S>, 4, 2>(simd, out),
-            _ => job.sum::<S, Vector<S>, 4, 3>(simd, out),
+            _ if positions % 6 == 0 => job.sum::<S, Vector<S>, 6, 2>(simd, out),
+            _ => job.sum::<S, Vector<S>, 4, 2>(simd, out),
         };
     }
 }
@@ -147,7 +151,7 @@ impl Columns<'_> {
     /// Computes `WIDE` vectors of them at every position, and returns how many outputs that is.
     /// `ROWS` positions share each load of a weight; it divides their number.
     #[inline(always)]
-    fn sum<S: Simd, V: SimdFloat<S, Element = f32>, const ROWS: usize, const WIDE: usize>(
+    fn sum<S: Simd, V: Floats<S>, const ROWS: usize, const WIDE: usize>(
         self,
         simd: S,
         out: &mut [f32],
@@ -182,10 +186,7 @@ impl Columns<'_> {
 }
 
 #[inline(always)]
-fn load_row<S: Simd, V: SimdFloat<S, Element = f32>, const WIDE: usize>(
-    simd: S,
-    values: &[f32],
-) -> [V; WIDE] {
+fn load_row<S: Simd, V: Floats<S>, const WIDE: usize>(simd: S, values: &[f32]) -> [V; WIDE] {
     let mut row = [V::splat(simd, 0.0); WIDE];
     for column in 0..WIDE {
         row[column] = V::from_slice(simd, &values[column * V::LEN..][..V::LEN]);
@@ -194,19 +195,26 @@ fn load_row<S: Simd, V: SimdFloat<S, Element = f32>, const WIDE: usize>(
 }
 
 /// `gated` has, for each position, `width` values and then a gate for each.
-#[simd]
-fn remember<S: Simd>(simd: S, width: usize, gated: &[f32], memory: &mut [f32], signal: &mut [f32]) {
+#[inline(always)]
+fn remember<S: Simd, V: Floats<S>>(
+    simd: S,
+    width: usize,
+    gated: &[f32],
+    memory: &mut [f32],
+    signal: &mut [f32],
+) {
     let rows =
         gated.chunks_exact(2 * width).zip(memory.chunks_exact_mut(width)).zip(signal.chunks_exact_mut(width));
     for ((gated, memory), signal) in rows {
-        let (values, gates) = gated.as_chunks().0.split_at(width / LANES);
-        let kept = memory.as_chunks_mut().0.iter_mut().zip(signal.as_chunks_mut().0);
-        for ((value, gate), (memory, signal)) in values.iter().zip(gates).zip(kept) {
-            let fade = sigmoid(load(simd, gate)).mul_add(FASTEST_FADE - SLOWEST_FADE, SLOWEST_FADE);
-            let value = load(simd, value);
-            let mean: Vector<S> = (load(simd, memory) - value).mul_add(exp(-fade), value);
-            mean.store_array(memory);
-            (load(simd, signal) + mean).store_array(signal);
+        let (values, gates) = gated.split_at(width);
+        let new = values.chunks_exact(V::LEN).zip(gates.chunks_exact(V::LEN));
+        let kept = memory.chunks_exact_mut(V::LEN).zip(signal.chunks_exact_mut(V::LEN));
+        for ((value, gate), (memory, signal)) in new.zip(kept) {
+            let fade = sigmoid(V::from_slice(simd, gate)).mul_add(FASTEST_FADE - SLOWEST_FADE, SLOWEST_FADE);
+            let value = V::from_slice(simd, value);
+            let mean = (V::from_slice(simd, memory) - value).mul_add(exp(-fade), value);
+            mean.store_slice(memory);
+            (V::from_slice(simd, signal) + mean).store_slice(signal);
         }
     }
 }

@@ -1,13 +1,17 @@
 //! The vectors of the CPU engine, their storage, and the functions that its library lacks.
 
 use bytemuck::{Pod, Zeroable};
-use fearless_simd::{Level, f32x8, prelude::*, u32x8};
+use fearless_simd::{Level, f32x8, prelude::*};
 
 use crate::model::{BANKS, LANES};
 
 pub(super) type Vector<S> = f32x8<S>;
 /// A vector at rest.
 pub(super) type Lanes = [f32; LANES];
+
+/// A vector of floats of any width.
+pub(super) trait Floats<S: Simd>: SimdFloat<S, Element = f32> {}
+impl<S: Simd, V: SimdFloat<S, Element = f32>> Floats<S> for V {}
 
 /// Vectors that hold a value for each bank.
 pub(super) const VECTORS: usize = BANKS / LANES;
@@ -36,6 +40,7 @@ impl PerBank {
 }
 
 /// Floats that start on a cache line, since a load that straddles two costs double.
+#[derive(Clone)]
 pub(super) struct Aligned {
     lines: Vec<PerBank>,
     len: usize,
@@ -95,13 +100,13 @@ pub(super) fn zero<S: Simd>(simd: S) -> Vector<S> {
 
 /// e^x to a relative 3e-7. `x` is held within ±60, which keeps slow subnormals out of later sums.
 #[inline(always)]
-pub(super) fn exp<S: Simd>(x: Vector<S>) -> Vector<S> {
+pub(super) fn exp<S: Simd, V: Floats<S>>(x: V) -> V {
     exp2(x.max(-60.0).min(60.0) * std::f32::consts::LOG2_E)
 }
 
 /// 2^octaves, for up to 126 of them either way.
 #[inline(always)]
-pub(super) fn exp2<S: Simd>(octaves: Vector<S>) -> Vector<S> {
+pub(super) fn exp2<S: Simd, V: Floats<S>>(octaves: V) -> V {
     // Adding this pushes the fraction out of an f32 and leaves the integer in its lowest bits.
     const ROUNDER: f32 = (3 << 22) as f32 + 127.0;
     // A minimax fit of 2^f for f within ±1/2, highest power first.
@@ -109,17 +114,16 @@ pub(super) fn exp2<S: Simd>(octaves: Vector<S>) -> Vector<S> {
 
     let rounded = octaves + ROUNDER;
     let fraction = octaves - (rounded - ROUNDER);
-    let mut sum = Vector::splat(octaves.simd, POWERS[0]);
+    let mut sum = V::splat(octaves.token(), POWERS[0]);
     for coefficient in &POWERS[1..] {
         sum = sum.mul_add(fraction, *coefficient);
     }
-    let bits: u32x8<S> = rounded.to_bits();
-    sum.mul_add(fraction, 1.0) * Vector::from_bits(bits << 23)
+    sum.mul_add(fraction, 1.0) * V::from_bits(rounded.to_bits() << 23)
 }
 
 #[inline(always)]
-pub(super) fn sigmoid<S: Simd>(x: Vector<S>) -> Vector<S> {
-    Vector::splat(x.simd, 1.0) / (exp(-x) + 1.0)
+pub(super) fn sigmoid<S: Simd, V: Floats<S>>(x: V) -> V {
+    V::splat(x.token(), 1.0) / (exp(-x) + 1.0)
 }
 
 #[cfg(test)]

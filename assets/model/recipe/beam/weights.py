@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from safetensors.torch import load_file, save_file
+from torch import nn
 
 from .network import Network
 from .settings import metadata
 
 
-def save(network: Network, path: Path, name: str) -> None:
+def save(network: nn.Module, path: Path, name: str) -> None:
     tensors = {key: value.cpu() for key, value in network.state_dict().items()}
     save_file(tensors, path, metadata(name))
 
