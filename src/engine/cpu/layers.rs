@@ -122,6 +122,7 @@ fn pad(layer: &Layer, signal: &[f32], positions: usize, circular: bool, padded: 
 }
 
 /// A tile of sums fills the registers: twelve of sixteen, or with AVX-512 twenty-four of thirty-two.
+/// Six rows of two vectors need two registers for the weights, where four of three would spill.
 #[simd]
 fn convolve<S: Simd>(simd: S, layer: &Layer, weights: &[f32], padded: &[f32], out: &mut [f32]) {
     let (mut first, positions) = (0, out.len() / layer.outputs);
