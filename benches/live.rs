@@ -51,7 +51,9 @@ fn delay(scene: &Scene) {
 fn endurance(scene: &Scene, minutes: f64) {
     let sandbox = Sandbox::new();
     let server = sandbox.pulse_server(scene);
-    let running = Running::spawn(&mut sandbox.command(&format!("{LIVE} --log log.jsonl --record /dev/null")));
+    let running = Running::spawn(
+        &mut sandbox.command(&format!("{LIVE} --device mic --log log.jsonl --record /dev/null")),
+    );
     let (began, mut resident_mb) = (Instant::now(), Vec::new());
     while began.elapsed().as_secs_f64() < 60.0 * minutes {
         server.play(scene);

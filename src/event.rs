@@ -57,6 +57,16 @@ pub enum Event {
     /// The microphone on `channel` is used again.
     #[non_exhaustive]
     MicBack { channel: usize },
+    /// The microphones on `channels` are copies or mixes of others, so the directions are wrong.
+    #[non_exhaustive]
+    ChannelsMixed { channels: Vec<usize> },
+    /// The card's channels all come `by` slots later than the array says, and that is undone.
+    #[non_exhaustive]
+    SlotsShifted { by: usize },
+    /// No microphone has given anything but a constant for a second, as when the card is muted.
+    InputSilent,
+    /// The microphones give sound again.
+    InputBack,
     /// The GPU failed as `message` says. If it was `survived`, the CPU has taken over.
     #[non_exhaustive]
     GpuFault {
@@ -128,7 +138,7 @@ impl Event {
     /// The line for a person who watches the run, if it deserves one.
     pub(crate) fn announcement(&self, time_s: f64) -> Option<String> {
         match self {
-            Self::Warning { .. } => Some(format!("warning: {self}")),
+            Self::Warning { .. } | Self::ChannelsMixed { .. } => Some(format!("warning: {self}")),
             // A fault that ends the run is told as its error.
             Self::Settings { .. } | Self::Reset | Self::GpuFault { survived: false, .. } => None,
             Self::SegmentStart { .. } | Self::SegmentEnd { .. } => None,
@@ -151,6 +161,20 @@ impl fmt::Display for Event {
                 write!(f, "the microphone on channel {channel} is dead, and is left out")
             }
             Self::MicBack { channel } => write!(f, "the microphone on channel {channel} is back"),
+            Self::ChannelsMixed { channels } => write!(
+                f,
+                "the channels {channels:?} are copies or mixes of others, so the directions are wrong; a sound server \
+                 does that, so use the card itself, or give it a profile with all its channels"
+            ),
+            Self::SlotsShifted { by: 0 } => write!(f, "the card's slots are no longer shifted"),
+            Self::SlotsShifted { by } => write!(f, "the card's slots are shifted by {by}, which is undone"),
+            Self::InputSilent => {
+                write!(
+                    f,
+                    "all microphones are silent; see the card's mute button, and its switches in `alsamixer`"
+                )
+            }
+            Self::InputBack => write!(f, "the microphones sound again"),
             Self::GpuFault { message, survived: true } => write!(f, "{message}; going on with the CPU"),
             Self::GpuFault { message, .. } | Self::Warning { message } => f.write_str(message),
             Self::Settings { .. } => write!(f, "the settings have changed"),

@@ -9,6 +9,7 @@ use crate::array::Array;
 use crate::engine::Backend;
 use crate::error::Result;
 use crate::event::Event;
+use crate::ingest::Slots;
 use crate::input::{Block, GapCause, Input, Message, Supply};
 use crate::model::HOP_S;
 use crate::pipeline::{Hop, Pipeline, PipelineOptions};
@@ -26,8 +27,8 @@ const CPU_BLOCK_HOPS: usize = 8;
 
 /// Reads an [`Input`] and gives its hops, which are those of the `pinna` program.
 ///
-/// A sound card that fails is opened again, and audio that was lost is told as an [`Event`]. Up to
-/// 2 s of live audio wait for a caller that is slow to take its hops.
+/// A sound card that fails is opened again, shifted slots are put back, and audio that was lost is told
+/// as an [`Event`]. Up to 2 s of live audio wait for a caller that is slow to take its hops.
 ///
 /// ```no_run
 /// use pinna::{Array, Input, PipelineOptions, Session};
@@ -41,6 +42,8 @@ const CPU_BLOCK_HOPS: usize = 8;
 /// ```
 pub struct Session {
     supply: Supply,
+    /// There are none unless the array's slots can show a shift.
+    slots: Option<Slots>,
     pipeline: Pipeline,
     /// The block in hand: as it came, decoded, and how many of those samples the pipeline has taken.
     bytes: Vec<u8>,
@@ -74,6 +77,7 @@ impl Session {
     pub fn new(input: Input, array: &Array, options: &PipelineOptions) -> Result<Self> {
         let format = input.format();
         let remark = array.remark_on_spare(format.channels - format.references);
+        let slots = Slots::new(array, format.rate_hz, format.channels, format.references);
         let array = array.with_added_references(format.channels, format.references)?;
         let mut pipeline = Pipeline::new(&array, format.rate_hz, format.channels, options)?;
         remark.into_iter().for_each(|remark| pipeline.note(Event::warning(remark)));
@@ -102,6 +106,7 @@ impl Session {
             arrived_s: 0.0,
             is_device_lost: false,
             has_ended: false,
+            slots,
             pipeline,
             supply,
         })
@@ -202,6 +207,7 @@ impl Session {
     /// Goes on with `input`, which is the same recording from `position` on. The pipeline is reset.
     pub(crate) fn seek(&mut self, input: Input, position: u64) -> Result<()> {
         self.supply = input.start(self.supply.block_len())?;
+        self.slots.iter_mut().for_each(Slots::unsettle);
         self.pipeline.reset();
         self.pipeline.skip(position);
         self.drop_block();
@@ -228,6 +234,7 @@ impl Session {
 
     fn accept(&mut self, mut block: Block) {
         if let Some(gap) = block.gap.take() {
+            self.slots.iter_mut().for_each(Slots::unsettle);
             let len = gap.len.min(self.end - self.position);
             let to_fill = len.min(self.supply.format.len(LONGEST_FILL_S));
             let lost_s = rounded(self.supply.format.seconds(gap.len), 3);
@@ -274,6 +281,9 @@ impl Session {
         let len = ((self.bytes.len() / format.stride()) as u64).min(self.end - self.position);
         self.bytes.truncate(len as usize * format.stride());
         format.encoding.decode(&self.bytes, &mut self.samples);
+        if let Some(slots) = &mut self.slots {
+            slots.undo(&mut self.samples, |by| self.pipeline.note(Event::SlotsShifted { by }));
+        }
         (self.position, self.taken) = (self.position + len, 0);
     }
 

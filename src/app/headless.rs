@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::job::{Job, JobInput};
 use super::run::Run;
+use super::service::Service;
 use super::signals;
 use super::terminal::{clear_status, is_watched, say, show_status};
 use crate::Steer;
@@ -40,7 +41,9 @@ pub(super) fn run(job: &Job) -> Result<()> {
         job.outputs().iter().any(|&(_, path)| Place::of(path).is_stdout()) && std::io::stdout().is_terminal();
     let shows_status = is_watched() && !has_data_on_screen;
     let (began, mut drawn) = (Instant::now(), Instant::now());
+    let service = Service::ready();
     let outcome = loop {
+        service.pulse();
         match run.step() {
             Ok(true) if !signals::asked_to_stop() => {}
             other => break other,

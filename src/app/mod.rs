@@ -13,6 +13,7 @@ mod job;
 mod meter;
 mod output_checks;
 mod run;
+mod service;
 mod signals;
 mod terminal;
 #[cfg(feature = "window")]

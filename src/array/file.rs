@@ -24,6 +24,7 @@ struct ArrayFile {
     spatial_filters_deg: Vec<[f32; 3]>,
     rotation_deg: Option<f32>,
     speed_of_sound_m_s: Option<f32>,
+    acoustic_scale: Option<f32>,
     #[serde(default)]
     mic: Vec<MicTable>,
 }
@@ -34,6 +35,10 @@ struct MicTable {
     /// Left out, the table's place in the file.
     channel: Option<usize>,
     position_m: Vec<f32>,
+    #[serde(default)]
+    delay_s: f32,
+    #[serde(default)]
+    gain_db: f32,
 }
 
 pub(super) fn load(path: &Path) -> Result<Array> {
@@ -55,11 +60,12 @@ pub(super) fn parse(text: &str) -> Result<Array> {
         let Ok(position_m) = table.position_m[..].try_into() else {
             refuse!("the position of the microphone on channel {channel} needs three numbers: [x, y, z]");
         };
-        mics.push(Mic::new(channel, position_m));
+        mics.push(Mic { channel, position_m, delay_s: table.delay_s, gain_db: table.gain_db });
     }
     let mut array = Array::new(mics)?
         .with_input(file.channels, file.sample_rate_hz)?
-        .with_reference_channels(&file.reference_channels)?;
+        .with_reference_channels(&file.reference_channels)?
+        .with_acoustic_scale(file.acoustic_scale.unwrap_or(1.0))?;
     (array.name, array.device) = (file.name.unwrap_or(array.name), file.device);
     if let Some(facing) = file.facing {
         array = array.with_facing(facing)?;
@@ -118,5 +124,13 @@ mod tests {
         assert!(message("sample_rate_hz = 16").contains("16 Hz"));
         assert!(message("rotation_deg = nan").contains("rotation"));
         assert!(message("[[mic]]\nposition_m = [1, 2, 3, 4]").contains("three numbers"));
+        assert!(message("acoustic_scale = 130").contains("give 0.5 to 3"));
+        for (key, cause) in [
+            ("delay_s = 1", "give seconds"),
+            ("delay_s = nan", "give seconds"),
+            ("gain_db = -inf", "-40 to 40"),
+        ] {
+            assert!(message(&format!("[[mic]]\nposition_m = [0, 0.1, 0]\n{key}")).contains(cause), "{key}");
+        }
     }
 }

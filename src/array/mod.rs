@@ -24,6 +24,9 @@ pub(crate) const MAX_REFERENCES: usize = 2;
 /// Beyond this, the delay across the array is too large a part of a 32 ms frame.
 const MAX_APERTURE_M: f32 = 2.0;
 const MIN_SPACING_M: f32 = 0.001;
+/// The channels' delays lie within this of each other, and of zero.
+const MAX_DELAY_S: f32 = 0.01;
+const MAX_GAIN_DB: f32 = 40.0;
 
 /// One microphone of an [`Array`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,12 +36,15 @@ pub struct Mic {
     pub channel: usize,
     /// Where it is, in the array's own right-handed frame.
     pub position_m: [f32; 3],
+    /// How late and how loud its channel is, which the ingest takes out.
+    pub(crate) delay_s: f32,
+    pub(crate) gain_db: f32,
 }
 
 impl Mic {
     /// The microphone on `channel` at `position_m`.
     pub fn new(channel: usize, position_m: [f32; 3]) -> Self {
-        Self { channel, position_m }
+        Self { channel, position_m, delay_s: 0.0, gain_db: 0.0 }
     }
 }
 
@@ -81,6 +87,8 @@ pub struct Array {
     pub(crate) spatial_filters: Vec<Cone>,
     rotation_deg: f32,
     speed_of_sound_m_s: f32,
+    /// A housing lengthens the paths between the microphones by this factor.
+    acoustic_scale: f32,
     /// Before `rotation_deg` is applied.
     axes: Axes,
 }
@@ -102,6 +110,7 @@ impl Array {
             spatial_filters: Vec::new(),
             rotation_deg: 0.0,
             speed_of_sound_m_s: 343.0,
+            acoustic_scale: 1.0,
         })
     }
 
@@ -143,6 +152,23 @@ impl Array {
         Ok(self)
     }
 
+    /// For an array in a housing, in place of any earlier scale.
+    pub(crate) fn with_acoustic_scale(mut self, scale: f32) -> Result<Self> {
+        if !(0.5..=3.0).contains(&scale) {
+            refuse!(
+                "`acoustic_scale` is {scale}; give 0.5 to 3 (a bare array has 1, and one on a ball about 1.4)"
+            );
+        }
+        let aperture_m = scale * aperture_m(&self.mics);
+        if aperture_m > MAX_APERTURE_M {
+            refuse!(
+                "with `acoustic_scale` the array is {aperture_m:.1} m across, and the limit is {MAX_APERTURE_M} m"
+            );
+        }
+        self.acoustic_scale = scale;
+        Ok(self)
+    }
+
     /// Says which side of a line or a flat array the sources are on, since it cannot hear that.
     pub fn with_facing(mut self, facing: [f32; 3]) -> Result<Self> {
         self.axes = Axes::fit(&positions(&self.mics), Some(facing.into()))?;
@@ -178,16 +204,23 @@ impl Array {
         self.speed_of_sound_m_s
     }
 
+    pub(crate) fn acoustic_scale(&self) -> f32 {
+        self.acoustic_scale
+    }
+
     /// The way between the model's frame and the one that directions are reported in.
     pub(crate) fn axes(&self) -> Axes {
         self.axes.turned(self.rotation_deg)
     }
 
-    /// The microphones around their centre, in the model's frame.
+    /// The microphones around their centre, in the model's frame, as far apart as sound finds them.
     pub(crate) fn model_positions_m(&self) -> Vec<Vec3> {
         let positions = positions(&self.mics);
         let centre = positions.iter().sum::<Vec3>() / positions.len() as f32;
-        positions.iter().map(|&position| self.axes.to_model(position - centre)).collect()
+        positions
+            .iter()
+            .map(|&position| self.axes.to_model((position - centre) * self.acoustic_scale))
+            .collect()
     }
 
     /// The same in the frame that directions are reported in.
@@ -206,19 +239,33 @@ fn positions(mics: &[Mic]) -> Vec<Vec3> {
     mics.iter().map(|mic| mic.position_m.into()).collect()
 }
 
+fn aperture_m(mics: &[Mic]) -> f32 {
+    let positions = positions(mics);
+    pairs(mics.len()).map(|(i, j)| positions[i].distance(positions[j])).fold(0.0, f32::max)
+}
+
 fn check_mics(mics: &[Mic]) -> Result<()> {
     if !(2..=MAX_MICS).contains(&mics.len()) {
         refuse!("the array has {}; it needs 2 to {MAX_MICS}", count(mics.len(), "microphone"));
     }
-    for &Mic { channel, position_m } in mics {
+    for &Mic { channel, position_m, delay_s, gain_db } in mics {
         if channel >= MAX_CHANNELS {
             refuse!("a microphone is on channel {channel}; channels run from 0 to {}", MAX_CHANNELS - 1);
         }
         if !Vec3::from(position_m).is_finite() {
             refuse!("the microphone on channel {channel} is at {position_m:?}; give finite numbers");
         }
+        if !(-MAX_DELAY_S..=MAX_DELAY_S).contains(&delay_s)
+            || mics.iter().any(|other| delay_s - other.delay_s > MAX_DELAY_S)
+        {
+            refuse!(
+                "channel {channel} has a `delay_s` of {delay_s}; give seconds, within {MAX_DELAY_S} of 0 and of the other channels'"
+            );
+        }
+        if !(-MAX_GAIN_DB..=MAX_GAIN_DB).contains(&gain_db) {
+            refuse!("channel {channel} has a `gain_db` of {gain_db}; give -{MAX_GAIN_DB} to {MAX_GAIN_DB}");
+        }
     }
-    let mut aperture_m = 0.0f32;
     for (first, second) in pairs(mics.len()).map(|(i, j)| (mics[i], mics[j])) {
         let (a, b) = (first.channel, second.channel);
         if a == b {
@@ -231,8 +278,8 @@ fn check_mics(mics: &[Mic]) -> Result<()> {
                  correct a position, or leave one out"
             );
         }
-        aperture_m = aperture_m.max(apart_m);
     }
+    let aperture_m = aperture_m(mics);
     if aperture_m > MAX_APERTURE_M {
         return Err(Error::Input(format!(
             "the array is {aperture_m:.1} m across, and the limit is {MAX_APERTURE_M} m; positions \

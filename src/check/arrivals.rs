@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use num_complex::Complex32;
 use realfft::{ComplexToReal, RealFftPlanner};
 
 use super::heard::{Excerpt, Heard};
@@ -33,6 +34,15 @@ impl Arrival {
     pub fn weight(&self) -> f32 {
         self.strength * self.strength
     }
+
+    /// As it would be if no channel had these `delays`.
+    pub fn without(&self, delays: &[f32]) -> Self {
+        let mean = delays.iter().sum::<f32>() / delays.len() as f32;
+        Self {
+            leads: self.leads.iter().zip(delays).map(|(lead, delay)| lead + delay - mean).collect(),
+            ..*self
+        }
+    }
 }
 
 /// One pair's correlation, at lags from `-MAX_LAG` up. It is positive if the second is ahead.
@@ -49,6 +59,14 @@ impl Correlation {
     pub fn peak(&self) -> f32 {
         self.at(self.peak_lag)
     }
+
+    pub fn peak_samples(&self) -> f32 {
+        self.peak_lag as f32 / OVERSAMPLING as f32
+    }
+
+    pub fn trough(&self) -> f32 {
+        self.values.iter().copied().fold(0.0, f32::min)
+    }
 }
 
 pub(super) struct DelayEstimator {
@@ -61,8 +79,7 @@ impl DelayEstimator {
     }
 
     pub fn correlate(&self, excerpt: &Excerpt, first: usize, second: usize) -> Correlation {
-        let (mut cross, mut lags) = (self.inverse.make_input_vec(), self.inverse.make_output_vec());
-        let mut total = f32::MIN_POSITIVE;
+        let (mut cross, mut total) = ([Complex32::ZERO; BINS], f32::MIN_POSITIVE);
         for (spectra, weights) in excerpt.spectra.iter().zip(&excerpt.weights) {
             let (first, second) = (&spectra[first].phasors, &spectra[second].phasors);
             for bin in 1..BINS {
@@ -70,9 +87,16 @@ impl DelayEstimator {
             }
             total += weights.iter().sum::<f32>();
         }
-        self.inverse.process(&mut cross, &mut lags).expect("the first and the last bin are zero");
+        self.transform(cross.map(|sum| 0.5 * sum / total))
+    }
+
+    /// The correlation that has this cross-spectrum.
+    pub fn transform(&self, cross: [Complex32; BINS]) -> Correlation {
+        let (mut padded, mut lags) = (self.inverse.make_input_vec(), self.inverse.make_output_vec());
+        padded[1..BINS].copy_from_slice(&cross[1..]);
+        self.inverse.process(&mut padded, &mut lags).expect("the first and the last bin are zero");
         lags.rotate_right(MAX_LAG as usize);
-        let values: Vec<f32> = lags[..=2 * MAX_LAG as usize].iter().map(|sum| 0.5 * sum / total).collect();
+        let values = lags[..=2 * MAX_LAG as usize].to_vec();
         Correlation { peak_lag: best(-MAX_LAG..=MAX_LAG, |lag| values[(lag + MAX_LAG) as usize]), values }
     }
 

@@ -1,11 +1,11 @@
 //! Cuts the sound into short excerpts, and keeps those in which a source is clearest.
 
-use num_complex::Complex32;
-
 use super::arrivals::DelayEstimator;
 use super::geometry::{diffuse_coherence, positions_in_samples};
-use super::heard::{Envelope, Excerpt, Heard, Spectrum};
-use crate::array::{Array, pairs};
+use super::heard::{Envelope, Excerpt, Heard};
+use super::reverberation::Reverberation;
+use super::spectrum::Spectrum;
+use crate::array::{Array, MicSet, pairs};
 use crate::dsp::{RATE_HZ, Transform};
 use crate::echo::may_be_echo;
 use crate::error::Result;
@@ -56,7 +56,14 @@ impl Collector {
             bin_weights,
             mean_power: [0.0; BINS],
             current: Excerpt::default(),
-            heard: Heard { mics, band, excerpts: Vec::new(), envelopes: vec![Envelope::default(); mics] },
+            heard: Heard {
+                mics,
+                band,
+                excerpts: Vec::new(),
+                envelopes: vec![Envelope::default(); mics],
+                reverberation: Reverberation::new(&positions),
+                mixed: MicSet::default(),
+            },
         })
     }
 
@@ -74,11 +81,12 @@ impl Collector {
         if self.current.spectra.len() >= EXCERPT_FRAMES / 2 {
             self.close_excerpt();
         }
-        self.heard
+        Heard { mixed: self.ingest.now().mixed_mics, ..self.heard }
     }
 
     fn take_frame(&mut self, step: u64) {
-        let spectra = self.spectra(step);
+        let spectrum = |mic| Spectrum::of(self.ingest.frame(mic, step), &mut self.transform);
+        let spectra: Vec<Spectrum> = (0..self.heard.mics).map(spectrum).collect();
         let in_band = |spectrum: &Spectrum| -> f32 {
             self.heard.band.clone().map(|bin| spectrum.magnitudes[bin].powi(2)).sum()
         };
@@ -97,27 +105,13 @@ impl Collector {
             weights[bin] *= f32::from(!may_be_echo(power / spectra.len() as f32, *left));
         }
         if step > SETTLING_FRAMES {
+            self.heard.reverberation.take(&spectra);
             self.current.spectra.push(spectra);
             self.current.weights.push(weights);
         }
         if self.current.spectra.len() == EXCERPT_FRAMES {
             self.close_excerpt();
         }
-    }
-
-    fn spectra(&mut self, step: u64) -> Vec<Spectrum> {
-        let transform = |mic: usize| {
-            let frame: [f32; FFT] = self.ingest.frame(mic, step);
-            // Without its offset, a constant has no spectrum at all rather than one of rounding errors.
-            let mut spectrum = [Complex32::ZERO; BINS];
-            self.transform.run(&frame.map(|sample| sample - frame[0]), &mut spectrum);
-            let magnitudes = spectrum.map(|value| value.norm_sqr().sqrt());
-            let phasor = |bin: usize| {
-                if magnitudes[bin] > 0.0 { spectrum[bin] / magnitudes[bin] } else { Complex32::ZERO }
-            };
-            Spectrum { phasors: std::array::from_fn(phasor), magnitudes }
-        };
-        (0..self.heard.mics).map(transform).collect()
     }
 
     /// Direct sound comes before its reflections, so a rising bin counts up to 16 times a steady one.

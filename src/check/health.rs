@@ -1,4 +1,4 @@
-//! Names the channels that are dead, duplicated, clipped, inverted or only noise.
+//! Names the channels that are dead, duplicated, mixed, clipped, inverted or only noise.
 
 use std::ops::Range;
 
@@ -39,6 +39,8 @@ pub(super) enum State {
     Healthy,
     /// Like all the rest it is silent or very short, which says nothing about it.
     Silent,
+    /// The card's slots are shifted, and that comes first.
+    Untested,
     Dead,
     Intermittent {
         share: f32,
@@ -46,6 +48,7 @@ pub(super) enum State {
     Duplicate {
         of: usize,
     },
+    Mixed,
     Clipped {
         share: f32,
     },
@@ -63,12 +66,14 @@ impl State {
     }
 }
 
-/// Each microphone's state. Of several faults, it is the one that may explain the others.
+/// Each microphone's state. Of several faults, it is the one that may explain the others. A channel that is
+/// very late looks inverted, so polarity is judged only if the channels `are_on_time`.
 pub(super) fn diagnose(
     array: &Array,
     meters: &[&ChannelStats],
     heard: &Heard,
     coherence: &Coherence,
+    are_on_time: bool,
 ) -> Vec<State> {
     let mics = meters.len();
     let sounding = meters.iter().filter(|meter| meter.changes() >= FEWEST_CHANGES);
@@ -89,11 +94,13 @@ pub(super) fn diagnose(
             State::Intermittent { share: gaps }
         } else if let Some(of) = (0..mic).find(|&other| coherence.sameness(mic, other) > COPY_SAMENESS) {
             State::Duplicate { of }
+        } else if heard.mixed.contains(mic) {
+            State::Mixed
         } else if noise_only[mic] {
             State::NoiseOnly
         } else if clipped > CLIPPED_SHARE {
             State::Clipped { share: clipped }
-        } else if enough && compact && bass(mic).is_some_and(|bass| bass < OPPOSED) {
+        } else if enough && compact && are_on_time && bass(mic).is_some_and(|bass| bass < OPPOSED) {
             State::Inverted
         } else {
             State::Healthy

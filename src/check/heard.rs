@@ -1,22 +1,16 @@
-//! What is kept of the sound: its clearest excerpts, and how each microphone's level moved.
+//! What is kept of the sound: its clearest excerpts, its reverberation, and how each microphone's level moved.
 
 use std::ops::Range;
 
-use num_complex::Complex32;
-
+use super::reverberation::Reverberation;
+use super::spectrum::Spectrum;
+use crate::array::MicSet;
 use crate::model::BINS;
 
 /// A frame with less than this part of the loudest microphone's power (−60 dB) is a gap.
 const GAP: f32 = 1e-6;
 /// Gaps count only beside this much power, about −80 dBFS: a quieter input can round to zero.
 const AUDIBLE: f32 = 5e-4;
-
-/// In polar form, since every pair needs the phases alone.
-pub(super) struct Spectrum {
-    /// Of unit length, or zero.
-    pub phasors: [Complex32; BINS],
-    pub magnitudes: [f32; BINS],
-}
 
 #[derive(Default)]
 pub(super) struct Excerpt {
@@ -64,4 +58,7 @@ pub(super) struct Heard {
     pub band: Range<usize>,
     pub excerpts: Vec<Excerpt>,
     pub envelopes: Vec<Envelope>,
+    pub reverberation: Reverberation,
+    /// The microphones that are copies or mixes of others.
+    pub mixed: MicSet,
 }

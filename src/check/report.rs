@@ -22,11 +22,13 @@ pub(super) struct Channel {
     pub is_reference: bool,
     /// `None` if it carries no microphone.
     pub state: Option<State>,
+    /// How much later than the earliest microphone it seems, and how much louder than the median one.
+    pub delay_s_and_gain_db: Option<(f32, f32)>,
 }
 
 impl Channel {
     pub fn is_faulty(&self) -> bool {
-        !matches!(self.state, None | Some(State::Healthy | State::Silent))
+        !matches!(self.state, None | Some(State::Healthy | State::Silent | State::Untested))
     }
 
     /// Its state in a word or two, and for a fault the cause and the cure.
@@ -36,6 +38,7 @@ impl Channel {
             None if self.is_reference => return ("reference", None),
             None => return ("no microphone", None),
             Some(State::Healthy) => return ("ok", None),
+            Some(State::Untested) => return ("microphone", None),
             Some(State::Silent) => return ("too little sound", None),
             Some(State::Dead) => ("dead", format!("is dead: it is silent or far below the others. {CABLE}")),
             Some(State::NoiseOnly) => {
@@ -49,6 +52,10 @@ impl Channel {
                 format!(
                     "is a duplicate of channel {of}. Record the raw channels, with no mixing or upmixing."
                 ),
+            ),
+            Some(State::Mixed) => (
+                "mixed",
+                "is a mix of other channels. Record the raw channels, with no mixing or upmixing.".into(),
             ),
             Some(State::Clipped { share }) => {
                 ("clipped", format!("is clipped in {:.1} % of its samples. Lower the gain.", 100.0 * share))
@@ -79,7 +86,21 @@ pub(super) enum Finding {
     TooSmall {
         factor: f32,
     },
+    Housed {
+        scale: f32,
+    },
     Misordered,
+    /// All channels come `by` slots late. It `is_undone` in a run if the silent slots show it.
+    Shifted {
+        by: usize,
+        is_undone: bool,
+    },
+    Late,
+    Unequal,
+    Drifting {
+        channels: [usize; 2],
+        ppm: f32,
+    },
     /// Pairs of a channel, and the one whose stated position it has.
     Moves(Vec<(usize, usize)>),
     SideUnknown,
@@ -151,6 +172,37 @@ impl Display for Finding {
                 "The delays are longer than the stated size allows: the array is at least {factor:.2} times \
                  as large. The corrected file is scaled by that; measure the array to be exact."
             ),
+            Self::Housed { scale } => write!(
+                f,
+                "Sound takes longer between the microphones than their positions say, as it does around a housing. \
+                 The corrected file has acoustic_scale = {scale}. If the array is bare, measure it again instead."
+            ),
+            Self::Shifted { by, is_undone } => write!(
+                f,
+                "The card's slots are shifted by {by}; the cables are right. The corrected file fits this audio, but \
+                 the card may start at another slot each time. {}",
+                if *is_undone {
+                    "`live` and `replay` see that from the silent slots and undo it, so keep your file for them."
+                } else {
+                    "No silent slot shows that, so check after each start."
+                }
+            ),
+            Self::Late => write!(
+                f,
+                "Some channels are late, as the table shows. The corrected file has a `delay_s` for each, which \
+                 pinna takes out; check again with that."
+            ),
+            Self::Unequal => write!(
+                f,
+                "Some channels are much louder than others. The corrected file has a `gain_db` for each, which \
+                 pinna takes out."
+            ),
+            Self::Drifting { channels: [first, second], ppm } => write!(
+                f,
+                "Channels {first} and {second} drift apart by {:.0} ppm, so they come from unsynchronised cards. No \
+                 file cures that: record all microphones with one card, or give the cards one clock.",
+                ppm.abs()
+            ),
             Self::Misordered => write!(
                 f,
                 "Another channel order fits the sound clearly better, so channels are swapped. Use the \
@@ -220,9 +272,18 @@ impl Report {
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        writeln!(f, "channel    dBFS  state")?;
+        writeln!(f, "channel    dBFS  state             delay µs  gain dB")?;
         for (number, channel) in self.channels.iter().enumerate() {
-            writeln!(f, "{number:7} {:7.1}  {}", channel.level_dbfs, channel.describe().0)?;
+            let measured = channel
+                .delay_s_and_gain_db
+                .map(|(delay_s, gain_db)| format!("{:10.0} {gain_db:8.1}", 1e6 * delay_s));
+            let row = format!(
+                "{number:7} {:7.1}  {:16}{}",
+                channel.level_dbfs,
+                channel.describe().0,
+                measured.unwrap_or_default()
+            );
+            writeln!(f, "{}", row.trim_end())?;
         }
         writeln!(f)?;
         for (number, channel) in self.channels.iter().enumerate() {

@@ -12,6 +12,8 @@ use crate::error::Result;
 
 /// Real arrays of the right size measure up to 1.1.
 const MAX_STRETCH: f32 = 1.25;
+/// A ball lengthens long waves' paths by half. An array that is larger still has been measured wrongly.
+const MAX_HOUSING: f32 = 1.75;
 /// Only sound from along the array shows its full size, so the longer delays decide.
 const STRETCH_QUANTILE: f32 = 0.75;
 /// Right geometries measure under 0.1; the rest is room for the curved wave of a near talker.
@@ -46,10 +48,26 @@ pub(super) fn judge(
     let Fit { geometry, mut order, .. } = fit;
     let mut findings = Vec::new();
     if factor > 1.0 {
-        findings.push(Finding::TooSmall { factor });
+        let scale = (100.0 * factor * stated.acoustic_scale()).round() / 100.0;
+        if scale <= MAX_HOUSING {
+            array = stated.clone().with_acoustic_scale(scale).unwrap_or(array);
+        }
+        findings.push(if scale <= MAX_HOUSING {
+            Finding::Housed { scale }
+        } else {
+            Finding::TooSmall { factor }
+        });
     }
     if moved_share(&order) > 0.0 {
-        findings.push(Finding::Misordered);
+        // Of the orders that sound alike, a shift is the likeliest.
+        let shifted =
+            geometry.images(&order).into_iter().find_map(|image| Some((shift_of(stated, &image)?, image)));
+        findings.push(
+            shifted
+                .as_ref()
+                .map_or(Finding::Misordered, |&(by, _)| Finding::Shifted { by, is_undone: false }),
+        );
+        order = shifted.map_or(order, |(_, image)| image);
     }
     let sides = Sides { array: &array, geometry: &geometry, arrivals };
     let heard_deg = sides.heard_deg(&order);
@@ -79,6 +97,20 @@ pub(super) fn judge(
     Ok((findings, (corrected != *stated).then_some(corrected)))
 }
 
+/// Whether the arrivals are plane waves over the array just as it is stated.
+pub(super) fn fits_as_stated(array: &Array, arrivals: &[Arrival]) -> bool {
+    let fit = Fit::in_order(Geometry::new(array), (0..array.mics().len()).collect(), arrivals);
+    fit.is_close() && fit.stretch().is_none()
+}
+
+/// By how many slots `order` shifts the channels, if they are all the card's, and it does no more than that.
+fn shift_of(array: &Array, order: &[usize]) -> Option<usize> {
+    let (mics, slots) = (array.mics(), array.mics().len());
+    let by = |place: usize| (mics[order[place]].channel + slots - mics[place].channel) % slots;
+    let fills_the_card = array.channels().unwrap_or(array.needed_channels()) == slots;
+    (fills_the_card && (1..slots).all(|place| by(place) == by(0))).then(|| by(0))
+}
+
 /// The best order at one size, and what it makes of each arrival.
 struct Fit<'a> {
     geometry: Geometry,
@@ -90,6 +122,10 @@ impl<'a> Fit<'a> {
     fn new(array: &Array, arrivals: &'a [Arrival], coherence: &Coherence) -> Self {
         let geometry = Geometry::new(array);
         let order = Search::new(&geometry, arrivals, coherence).best_order();
+        Self::in_order(geometry, order, arrivals)
+    }
+
+    fn in_order(geometry: Geometry, order: Vec<usize>, arrivals: &'a [Arrival]) -> Self {
         let waves = arrivals.iter().map(|arrival| (geometry.wave(arrival, &order), arrival)).collect();
         Self { geometry, order, waves }
     }

@@ -1,12 +1,15 @@
-//! The microphones at 16 kHz: picked from the input, resampled, cleared of echo, framed and watched for
-//! faults, once for every later stage.
+//! The microphones at 16 kHz: picked from the input, resampled, calibrated, cleared of echo, framed and
+//! watched for faults, once for every later stage.
 //!
 //! Time is counted in *steps* of 256 samples. Frame n ends with step n + 1, and a hop is three frames.
 
+mod calibration;
 mod cancelling;
 mod health;
+mod mixing;
 mod resamplers;
 mod ring;
+mod slots;
 mod spectra;
 #[cfg(test)]
 mod tests;
@@ -21,9 +24,11 @@ use crate::dsp::{RATE_HZ, Resampler, check_rate};
 use crate::echo::{EchoState, Left};
 use crate::error::{Result, refuse};
 use crate::model::{FRAME_STEP, FRAMES_PER_HOP};
+use calibration::Calibration;
 use cancelling::Cancelling;
 use resamplers::Resamplers;
 use ring::Ring;
+pub(crate) use slots::Slots;
 use spectra::Spectra;
 use workers::Workers;
 
@@ -55,6 +60,10 @@ pub(crate) struct Position {
     pub input_len: u64,
     /// The microphones that count as dead here.
     pub dead_mics: MicSet,
+    /// Those that have proved to be copies or mixes of others.
+    pub mixed_mics: MicSet,
+    /// The steps that were complete when any microphone last gave more than a constant.
+    pub sounded_steps: u64,
     /// The integral over all frames so far of the microphones' mean square, without their offsets, in seconds.
     pub energy: f64,
     pub echo: EchoState,
@@ -67,6 +76,7 @@ pub(crate) struct Ingest {
     channel_map: Vec<usize>,
     reference_map: Vec<usize>,
     resamplers: Resamplers,
+    calibration: Calibration,
     ring: Ring,
     /// There is none without a reference.
     cancelling: Option<Box<Cancelling>>,
@@ -89,6 +99,7 @@ impl Ingest {
         let steps = past_steps + 2 * (batch_hops + 1) * FRAMES_PER_HOP + 1;
         Ok(Self {
             resamplers: Resamplers::new(rate_hz, channels, &picked, steps, threads)?,
+            calibration: Calibration::new(array.mics()),
             ring: Ring::new(picked.len(), steps),
             cancelling: (!references.is_empty())
                 .then(|| Box::new(Cancelling::new(array, references.len(), steps))),
@@ -114,30 +125,36 @@ impl Ingest {
         spectra.transform(ring, first_frame..steps.saturating_sub(1), workers);
         while now.steps < steps {
             if let Some(frame) = now.steps.checked_sub(1) {
-                now.dead_mics = spectra.leave_out_dead(frame);
+                (now.dead_mics, now.mixed_mics) = (spectra.examine(frame), spectra.mixed());
                 now.energy += f64::from(spectra.mean_square(frame)) * FRAME_STEP as f64 / f64::from(RATE_HZ);
                 cancelling.iter_mut().for_each(|cancelling| cancelling.hide_residual(spectra, frame));
             }
             let slot = (now.steps % step_ends.len() as u64) as usize;
             (now.steps, now.echo) = (now.steps + 1, step_ends[slot].echo);
+            now.sounded_steps = now.sounded_steps.max(step_ends[slot].sounded_steps);
             step_ends[slot] = Position { input_len: step_ends[slot].input_len, ..*now };
         }
         now.input_len += ((before - samples.len()) / self.channels) as u64;
         Ok(())
     }
 
-    /// Resamples and cancels until `until_step` steps are complete or `samples` run out, and returns how
-    /// many are. For each new one it notes the input's length and how the cancelling went.
+    /// Resamples, calibrates and cancels until `until_step` steps are complete or `samples` run out, and returns how
+    /// many are. For each new one it notes the input's length, whether it sounds, and how the cancelling went.
     fn fill(&mut self, samples: &mut &[f32], until_step: u64) -> u64 {
-        let Self { resamplers, ring, cancelling, workers, step_ends, .. } = self;
+        let Self { resamplers, calibration, ring, cancelling, workers, step_ends, .. } = self;
         let lookahead = cancelling.as_ref().map_or(0, |cancelling| cancelling.lookahead_steps());
         let (first, mut steps) = (ring.steps, self.now.steps);
         let input_lens = resamplers.fill(ring, samples, until_step + lookahead, workers);
+        calibration.apply(ring, first..ring.steps);
         for (newest, &input_len) in (first..).zip(input_lens) {
+            // This comes first, since the canceller makes a sound of silence while its reference plays.
+            let sounds = ring.sounds(self.channel_map.len(), steps);
             let echo = cancelling.as_mut().map(|cancelling| cancelling.advance(ring, newest, steps));
             if let Some(echo) = echo.unwrap_or(Some(EchoState::default())) {
                 let slot = (steps % step_ends.len() as u64) as usize;
-                (step_ends[slot].input_len, step_ends[slot].echo, steps) = (input_len, echo, steps + 1);
+                steps += 1;
+                let sounded_steps = if sounds { steps } else { 0 };
+                step_ends[slot] = Position { input_len, sounded_steps, echo, ..Position::default() };
             }
         }
         steps
@@ -171,9 +188,9 @@ impl Ingest {
         &self.reference_map
     }
 
-    /// The samples by which the resampler delays the sound.
+    /// The samples by which the resampler and the calibration delay the sound.
     pub fn delay(&self) -> u64 {
-        self.resamplers.delay() as u64
+        (self.resamplers.delay() + self.calibration.delay()) as u64
     }
 
     /// The newest sample that has been taken.

@@ -2,6 +2,14 @@
 
 use crate::model::FRAME_STEP;
 
+/// Samples that vary by less than this part of their level are a constant with rounding noise.
+const FLAT: f32 = 1e-5;
+
+pub(super) fn is_constant(samples: &[f32]) -> bool {
+    let tolerance = FLAT * samples[0].abs();
+    samples.iter().all(|sample| (sample - samples[0]).abs() <= tolerance)
+}
+
 pub(super) struct Ring {
     /// `[mic][slot]`, where a step's slot is its number modulo the ring's length.
     pub audio: Vec<Vec<[f32; FRAME_STEP]>>,
@@ -13,6 +21,11 @@ impl Ring {
     /// It holds `len` steps.
     pub fn new(mics: usize, len: usize) -> Self {
         Self { audio: vec![vec![[0.0; FRAME_STEP]; len]; mics], steps: 0 }
+    }
+
+    /// Whether any of the first `mics` gives more than a constant in `step`.
+    pub fn sounds(&self, mics: usize, step: u64) -> bool {
+        self.audio[..mics].iter().any(|slots| !is_constant(&slots[(step % slots.len() as u64) as usize]))
     }
 
     /// The `N` samples of `mic` that end with `last_step`. Steps that are before the start or

@@ -5,14 +5,12 @@ use std::ops::Range;
 use num_complex::Complex32;
 
 use super::health::Health;
-use super::ring::Ring;
+use super::mixing::Mixing;
+use super::ring::{Ring, is_constant};
 use super::workers::Workers;
 use crate::array::MicSet;
 use crate::dsp::{OFFSET_BINS, RATE_HZ, Transform, total_power};
 use crate::model::{BINS, FFT, FRAMES_PER_HOP};
-
-/// A frame that varies by less than this part of its level is a constant with rounding noise.
-const FLAT: f32 = 1e-5;
 
 pub(super) struct Spectra {
     mics: usize,
@@ -22,6 +20,7 @@ pub(super) struct Spectra {
     /// A slower input has nothing from this bin up but the resampler's images, whose phases lie.
     first_empty_bin: usize,
     health: Health,
+    mixing: Mixing,
     /// `[slot][mic][bin]`, where a frame's slot is its number modulo the ring's length.
     bins: Vec<Complex32>,
     /// `[slot][mic]`: the powers that [`Health`] compares.
@@ -43,6 +42,7 @@ impl Spectra {
                 BINS
             },
             health: Health::new(mics),
+            mixing: Mixing::new(mics),
             bins: vec![Complex32::ZERO; frames * mics * BINS],
             powers: vec![0.0; frames * mics],
             sounding: vec![0.0; frames],
@@ -51,6 +51,7 @@ impl Spectra {
 
     pub fn reset(&mut self) {
         self.health.reset();
+        self.mixing.reset();
     }
 
     /// The first frame of the batch after that of `frame`.
@@ -70,8 +71,7 @@ impl Spectra {
             for (index, (spectrum, power)) in spectra.iter_mut().zip(powers).enumerate() {
                 let last_step = first_frame + (index / mics) as u64 + 1;
                 let frame: [f32; FFT] = ring.frame(index % mics, last_step);
-                let tolerance = FLAT * frame[0].abs();
-                if frame.iter().all(|sample| (sample - frame[0]).abs() <= tolerance) {
+                if is_constant(&frame) {
                     spectrum.fill(Complex32::ZERO);
                 } else {
                     transform.run(&frame, spectrum);
@@ -82,11 +82,15 @@ impl Spectra {
         });
     }
 
-    /// Checks the microphones on the next `frame`, zeroes those that are dead, and returns them.
-    pub fn leave_out_dead(&mut self, frame: u64) -> MicSet {
+    /// Checks the microphones on the next `frame`, and zeroes those that are dead, and returns them.
+    pub fn examine(&mut self, frame: u64) -> MicSet {
         let slot = self.slots(frame..frame + 1).start;
+        let spectra = &self.bins.as_chunks().0[slot * self.mics..][..self.mics];
         let powers = &self.powers[slot * self.mics..][..self.mics];
-        self.health.update(powers);
+        self.health.update(spectra, powers);
+        if powers.iter().any(|&power| power > 0.0) {
+            self.mixing.update(spectra);
+        }
         let (dead, mut sounding) = (self.health.dead(), 0);
         for (mic, &power) in powers.iter().enumerate() {
             if dead.contains(mic) {
@@ -98,6 +102,10 @@ impl Spectra {
         // With no pair left the maps are zero whatever they are divided by.
         self.sounding[slot] = if sounding < 2 { self.mics } else { sounding } as f32;
         dead
+    }
+
+    pub fn mixed(&self) -> MicSet {
+        self.mixing.mixed()
     }
 
     /// The mean square of `frame` at the microphones that sound, by Parseval's theorem.

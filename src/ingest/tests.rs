@@ -76,3 +76,23 @@ fn a_constant_offset_is_silence() {
         );
     }
 }
+
+#[test]
+fn a_stated_delay_and_gain_are_taken_out() {
+    for (rate_hz, late) in [(16000, 1.0), (16000, 0.37), (44100, 7.0), (48000, -470.5)] {
+        let delay_s = late / f64::from(rate_hz);
+        let array = line(&[0, 1]).calibrated(&[0.0, delay_s as f32], &[0.0, -6.0]).unwrap();
+        let signal =
+            |t: f64| [250.0, 2000.0, 7000.0].iter().map(|hz| (TAU * hz * t).sin() as f32).sum::<f32>();
+        let times = (0..rate_hz / 10).map(|n| f64::from(n) / f64::from(rate_hz));
+        let samples: Vec<f32> = times.flat_map(|t| [signal(t), 0.501 * signal(t - delay_s)]).collect();
+        let (mut ingest, mut rest) =
+            (Ingest::new(&array, rate_hz, 2, Capacity::default()).unwrap(), &samples[..]);
+        while !rest.is_empty() {
+            ingest.take(&mut rest).unwrap();
+        }
+        let [first, second]: [[f32; 512]; 2] = [0, 1].map(|mic| ingest.frame(mic, 4));
+        let worst = first.iter().zip(second).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
+        assert!(worst < 0.02 && first.iter().any(|sample| *sample > 2.0), "{late} at {rate_hz} Hz: {worst}");
+    }
+}

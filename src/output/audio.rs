@@ -61,6 +61,8 @@ struct AudioFile {
     /// Makes the event that says where a file begins.
     begins: fn(String) -> Event,
     has_begun: bool,
+    /// Whether it has said that the next file cannot be made.
+    is_failure_told: bool,
 }
 
 impl AudioFile {
@@ -72,17 +74,18 @@ impl AudioFile {
         begins: fn(String) -> Event,
     ) -> Result<Self> {
         let writer = WavWriter::create(path, mode, format, bare)?;
-        Ok(Self { wanted: path.to_owned(), writer, begins, has_begun: false })
+        Ok(Self { wanted: path.to_owned(), writer, begins, has_begun: false, is_failure_told: false })
     }
 
     fn take(&mut self, hop: &Hop, outbox: &mut Outbox, push: impl FnOnce(&mut WavWriter)) -> Result<()> {
-        // After a gap that was too long to fill, live audio goes on in a new file.
-        if hop.follows_skip && self.writer.is_live_file() {
+        // After a gap that was too long to fill, or when its file is gone, live audio goes on in a new one.
+        if (hop.follows_skip || self.writer.was_displaced()) && self.writer.is_live_file() {
             match WavWriter::create(&self.wanted, Mode::Live, self.writer.format, false) {
                 Ok(next) => {
                     std::mem::replace(&mut self.writer, next).close(outbox);
-                    self.has_begun = false;
+                    (self.has_begun, self.is_failure_told) = (false, false);
                 }
+                Err(_) if std::mem::replace(&mut self.is_failure_told, true) => {}
                 Err(error) => outbox.events.push(Event::warning(error)),
             }
         }

@@ -3,6 +3,7 @@
 use std::fs::{File, OpenOptions};
 use std::io::{self, Seek};
 use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{OFlags, fcntl_getfl};
@@ -63,6 +64,25 @@ impl Destination {
 
     pub fn is_file(&self) -> bool {
         matches!(self, Self::File(_))
+    }
+
+    /// Whether it is a file that `path` no longer names, as after logrotate or `rm`.
+    pub fn is_displaced(&self, path: &Path) -> bool {
+        let identity = |metadata: std::fs::Metadata| (metadata.dev(), metadata.ino());
+        matches!(self, Self::File(file) if file.metadata().map(identity).ok() != path.metadata().map(identity).ok())
+    }
+
+    /// Goes on at the end of the file that `path` names, or in a new one, if its own has been displaced.
+    /// While that fails, a file that has only been moved is better than none.
+    pub fn follow(&mut self, path: &Path) -> io::Result<()> {
+        if self.is_displaced(path) {
+            match File::options().create(true).append(true).open(path) {
+                Ok(file) => *self = Self::File(file),
+                Err(error) if self.file()?.metadata()?.nlink() == 0 => return Err(error),
+                Err(_) => {}
+            }
+        }
+        Ok(())
     }
 
     /// The open file. For a named pipe the first call waits until it has a reader.

@@ -1,4 +1,5 @@
-//! A file that only ever grows by whole lines, and is set aside when it gets too large.
+//! A file that only ever grows by whole lines, and is set aside when it gets too large. It follows its
+//! name when another program rotates, empties or deletes it.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
@@ -45,6 +46,8 @@ pub(super) struct LogFile {
     header: Header,
     header_is_due: bool,
     rotation: Option<Rotation>,
+    /// Why it could not follow its name, which fails the next write.
+    failure: Option<io::Error>,
 }
 
 impl LogFile {
@@ -71,7 +74,16 @@ impl LogFile {
         }
         let header_is_due = repeat_header || len.unwrap_or(0) == 0;
         let torn = last != [b'\n'];
-        Ok(Self { path: path.to_owned(), destination, len, torn, header, header_is_due, rotation })
+        Ok(Self {
+            path: path.to_owned(),
+            destination,
+            len,
+            torn,
+            header,
+            header_is_due,
+            rotation,
+            failure: None,
+        })
     }
 
     /// Writes all of `lines` or none.
@@ -87,6 +99,14 @@ impl LogFile {
             }
         }
         outcome
+    }
+
+    fn follow_its_name(&mut self) -> io::Result<()> {
+        let Some(len) = &mut self.len else { return Ok(()) };
+        self.destination.follow(&self.path)?;
+        *len = self.destination.file()?.metadata()?.len();
+        self.header_is_due |= *len == 0;
+        self.begin()
     }
 
     fn rotate(&mut self, keep: u32) -> io::Result<()> {
@@ -134,11 +154,19 @@ impl Writer for LogFile {
     }
 
     fn write(&mut self, lines: &[u8]) -> Result<(), (usize, io::Error)> {
+        if let Some(error) = self.failure.take() {
+            return Err((0, error));
+        }
         let mut done = 0;
         while done < lines.len() {
             done += self.write_some(&lines[done..]).map_err(|error| (done, error))?;
         }
         Ok(())
+    }
+
+    fn tend(&mut self) -> bool {
+        self.failure = self.follow_its_name().err();
+        false
     }
 
     fn count(&self) -> fn(&[u8]) -> usize {

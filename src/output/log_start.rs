@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::array::{Cone, Shape};
+use crate::array::{Cone, Mic, Shape};
 use crate::engine::Backend;
 use crate::event::Event;
 use crate::locate::{Estimator, Sector};
@@ -38,6 +38,7 @@ struct ArrayFields {
     shape: Shape,
     rotation_deg: f32,
     speed_of_sound_m_s: f32,
+    acoustic_scale: f32,
     spatial_filters: Vec<Cone>,
     mics: Vec<MicFields>,
 }
@@ -46,14 +47,20 @@ struct ArrayFields {
 struct MicFields {
     channel: usize,
     position_m: [f32; 3],
+    delay_s: f32,
+    gain_db: f32,
 }
 
 impl Start {
     pub fn of(session: &Session) -> Self {
         let (supply, pipeline) = (session.supply(), session.pipeline());
         let (array, options) = (pipeline.array(), &pipeline.options().locate);
-        let mics =
-            array.mics().iter().map(|mic| MicFields { channel: mic.channel, position_m: mic.position_m });
+        let mics = array.mics().iter().map(|&Mic { channel, position_m, delay_s, gain_db }| MicFields {
+            channel,
+            position_m,
+            delay_s,
+            gain_db,
+        });
         Self {
             format: LOG_FORMAT,
             version: env!("CARGO_PKG_VERSION"),
@@ -65,6 +72,7 @@ impl Start {
                 shape: array.axes().shape,
                 rotation_deg: array.rotation_deg(),
                 speed_of_sound_m_s: array.speed_of_sound_m_s(),
+                acoustic_scale: array.acoustic_scale(),
                 spatial_filters: array.spatial_filters.clone(),
                 mics: mics.collect(),
             },

@@ -1,7 +1,7 @@
 //! `--rttm`: who spoke when, in NIST's Rich Transcription Time Marked format, which diarization tools read.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::destination::{Destination, Mode};
 use super::sink::{Outbox, Sink};
@@ -18,20 +18,25 @@ pub(crate) struct Rttm {
     spool: Option<Spool>,
     /// What the format calls the file id: one word.
     recording: String,
+    is_loss_told: bool,
 }
 
 impl Rttm {
     /// `input` names the recording or the sound card. Only a replay replaces a file.
     pub fn create(path: &Path, mode: Mode, input: &Path) -> Result<Self> {
         let (destination, name) = Destination::create(path, mode == Mode::Replay)?;
-        let own_name = name.clone();
+        let (own_name, lines) = (name.clone(), Lines { destination, path: name.clone().into() });
         let loss = move |lines| Event::warning(format_args!("{lines} lines are missing from {own_name}"));
         let recording = input
             .file_stem()
             .unwrap_or(input.as_os_str())
             .to_string_lossy()
             .replace(char::is_whitespace, "_");
-        Ok(Self { spool: Some(Spool::new(name, mode, SPOOL_BYTES, Lines(destination), loss)), recording })
+        Ok(Self {
+            spool: Some(Spool::new(name, mode, SPOOL_BYTES, lines, loss)),
+            recording,
+            is_loss_told: false,
+        })
     }
 }
 
@@ -42,6 +47,11 @@ impl Sink for Rttm {
             outbox.close(spool);
         }
         let Some(spool) = &mut self.spool else { return Ok(()) };
+        if spool.was_displaced() && !std::mem::replace(&mut self.is_loss_told, true) {
+            outbox
+                .events
+                .push(Event::warning(format_args!("{} was deleted, and cannot be made again", spool.name())));
+        }
         for event in &outbox.events {
             if let &Event::SegmentEnd { id, start_s, end_s, speech: 0.5.., .. } = event {
                 let (recording, duration_s) = (&self.recording, end_s - start_s);
@@ -60,15 +70,22 @@ impl Sink for Rttm {
     }
 }
 
-struct Lines(Destination);
+struct Lines {
+    destination: Destination,
+    path: PathBuf,
+}
 
 impl Writer for Lines {
     fn begin(&mut self) -> io::Result<()> {
-        self.0.file().map(drop)
+        self.destination.file().map(drop)
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<(), (usize, io::Error)> {
-        self.0.file().and_then(|mut file| file.write_all(bytes)).map_err(|error| (0, error))
+        self.destination.file().and_then(|mut file| file.write_all(bytes)).map_err(|error| (0, error))
+    }
+
+    fn tend(&mut self) -> bool {
+        self.destination.follow(&self.path).is_err()
     }
 
     fn count(&self) -> fn(&[u8]) -> usize {

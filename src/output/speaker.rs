@@ -99,8 +99,10 @@ fn find(name: &str) -> Result<cpal::Device> {
     };
     let mut outputs: Vec<_> = host.output_devices().map_err(unavailable)?.filter_map(described).collect();
     outputs.retain(|(id, ..)| id == name || !PLUGINS.contains(&plugin(id)));
-    // Of a card's aliases, `plughw` takes any format.
-    outputs.sort_by_key(|(id, ..)| (id != name, plugin(id) != "plughw"));
+    // Of a card's aliases, `plughw` takes any format, also for a card that plays only packed 24-bit samples.
+    outputs.sort_by_cached_key(|(id, _, device)| {
+        (id != name || lacks_our_formats(device), plugin(id) != "plughw")
+    });
     let is_called = |text: &str| text.to_lowercase().contains(&name.to_lowercase());
     match outputs
         .iter()
@@ -109,6 +111,11 @@ fn find(name: &str) -> Result<cpal::Device> {
         Some((.., device)) => Ok(device.clone()),
         None => refuse!("no output is called \"{name}\"; `aplay -L` lists them"),
     }
+}
+
+fn lacks_our_formats(device: &cpal::Device) -> bool {
+    let ranges = device.supported_output_configs();
+    ranges.is_ok_and(|mut ranges| !ranges.any(|range| FORMATS.contains(&range.sample_format())))
 }
 
 fn start(device: &cpal::Device) -> Result<Playing> {

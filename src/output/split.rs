@@ -83,6 +83,12 @@ impl Sink for Splitter {
         if self.has_ended {
             return Ok(());
         }
+        // A source whose file has been moved or deleted gets a new one with its next sound.
+        let is_displaced = |file: &mut SourceFile| file.writer.as_ref().is_some_and(WavWriter::was_displaced);
+        self.files
+            .extract_if(.., is_displaced)
+            .flat_map(|file| file.writer)
+            .for_each(|writer| writer.close(outbox));
         hop.source_audio().try_for_each(|audio| self.write(audio, outbox))?;
         self.close(outbox, |id, events| events.contains(&Event::SourceForgotten { id }));
         let mut writers = self.files.iter_mut().flat_map(|file| &mut file.writer);

@@ -1,9 +1,11 @@
 //! Hands bytes to a thread that writes them, so that no disk or pipe can stall the sound.
 
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Sender, bounded};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
 use super::destination::Mode;
 use crate::error::{Error, Result};
@@ -14,6 +16,9 @@ const LAST_WAIT: Duration = Duration::from_secs(3);
 /// How long a named pipe may be without a reader before that is told.
 const READER_WAIT: Duration = Duration::from_secs(1);
 
+/// How often a writer that is given nothing looks whether its file is still there.
+const IDLE_CHECK: Duration = Duration::from_millis(250);
+
 /// Where a spool's bytes end up. Its methods run on the spool's thread.
 pub(super) trait Writer: Send + 'static {
     /// Makes the output ready, which for a named pipe waits for a reader. A failure shows again
@@ -22,6 +27,12 @@ pub(super) trait Writer: Send + 'static {
 
     /// On failure, says how many of the bytes are in the output for good.
     fn write(&mut self, bytes: &[u8]) -> Result<(), (usize, io::Error)>;
+
+    /// Looks whether its file has been moved or deleted, and goes on in a new one if it can. Returns
+    /// whether its owner has to begin that one.
+    fn tend(&mut self) -> bool {
+        false
+    }
 
     /// How many lines or bytes its argument holds, which is what losses are counted in.
     fn count(&self) -> fn(&[u8]) -> usize {
@@ -54,6 +65,7 @@ pub(super) struct Spool {
     opening: Option<Receiver<()>>,
     /// When to tell that it has not been opened, unless that has been told.
     unread_deadline: Option<Instant>,
+    is_displaced: Arc<AtomicBool>,
     count: fn(&[u8]) -> usize,
     /// Makes the event for a loss of so much.
     loss: Box<dyn Fn(u64) -> Event>,
@@ -76,12 +88,23 @@ impl Spool {
     ) -> Self {
         let ((full, to_write), (written, returned)) = (bounded::<Chunk>(1), bounded(1));
         let ((is_opening, opening), count) = (bounded(0), writer.count());
+        let is_displaced = Arc::new(AtomicBool::new(false));
+        let displaced = Arc::clone(&is_displaced);
         std::thread::spawn(move || {
             let _ = writer.begin();
             drop(is_opening);
-            to_write.iter().try_for_each(|chunk| {
-                written.send(Returned { outcome: chunk.write_to(&mut writer), chunk }).ok()
-            })
+            loop {
+                let received = to_write.recv_timeout(IDLE_CHECK);
+                if matches!(received, Err(RecvTimeoutError::Disconnected)) {
+                    return None::<()>;
+                }
+                if mode == Mode::Live {
+                    displaced.store(writer.tend(), Relaxed);
+                }
+                if let Ok(chunk) = received {
+                    written.send(Returned { outcome: chunk.write_to(&mut writer), chunk }).ok()?;
+                }
+            }
         });
         let chunk = || Chunk { zeros: 0, bytes: Vec::with_capacity(capacity) };
         Self {
@@ -93,6 +116,7 @@ impl Spool {
             returned,
             opening: Some(opening),
             unread_deadline: Some(Instant::now() + READER_WAIT),
+            is_displaced,
             count,
             loss: Box::new(loss),
             in_flight: 0,
@@ -140,6 +164,11 @@ impl Spool {
         let told = self.tell(events);
         self.send();
         told
+    }
+
+    /// Whether its file has been moved or deleted since this was last asked, and needs a successor.
+    pub fn was_displaced(&self) -> bool {
+        self.is_displaced.swap(false, Relaxed)
     }
 
     pub fn has_lost_its_reader(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::destination::{Destination, Mode, can_rewrite_start};
 use super::sink::Outbox;
@@ -61,7 +61,14 @@ impl WavWriter {
         } else {
             0
         };
-        let file = WavFile { destination, format, data_bytes: 0, begun: bare, can_rewrite: false };
+        let file = WavFile {
+            destination,
+            path: name.clone().into(),
+            format,
+            data_bytes: 0,
+            begun: bare,
+            can_rewrite: false,
+        };
         let path = name.clone();
         let loss = move |bytes| Event::RecordingLost { path: path.clone(), lost_s: format.seconds_in(bytes) };
         Self { format, is_live_file, spool: Spool::new(name, mode, capacity, file, loss) }
@@ -86,6 +93,11 @@ impl WavWriter {
         self.is_live_file
     }
 
+    /// Whether a live run's file has been moved or deleted since this was last asked.
+    pub fn was_displaced(&self) -> bool {
+        self.spool.was_displaced()
+    }
+
     pub fn has_lost_its_reader(&self) -> bool {
         self.spool.has_lost_its_reader()
     }
@@ -106,6 +118,7 @@ impl WavWriter {
 
 struct WavFile {
     destination: Destination,
+    path: PathBuf,
     format: Format,
     data_bytes: u64,
     /// Whether a stream has had its header, and whether that can be corrected, as after a shell's `>`.
@@ -152,6 +165,10 @@ impl Writer for WavFile {
 
     fn write(&mut self, bytes: &[u8]) -> Result<(), (usize, io::Error)> {
         self.append(bytes).map_err(|error| (0, error))
+    }
+
+    fn tend(&mut self) -> bool {
+        self.destination.is_displaced(&self.path)
     }
 }
 
@@ -218,7 +235,8 @@ mod tests {
         let format = Format::new(48000, 8, Encoding::S32);
         // All before this write is a hole, which takes no room.
         let (destination, data_bytes) = (Destination::File(File::create(&path).unwrap()), (1 << 32) - 3200);
-        let mut file = WavFile { destination, format, data_bytes, begun: false, can_rewrite: false };
+        let mut file =
+            WavFile { destination, path: path.clone(), format, data_bytes, begun: false, can_rewrite: false };
         for (magic, len) in [(b"RIFF", (1 << 27) - 50), (b"RF64", 1 << 27), (b"RF64", (1 << 27) + 50)] {
             file.write(&[7; 1600]).unwrap();
             let mut start = [0; 4];

@@ -27,6 +27,7 @@ pub use hop::Hop;
 pub use locator::{Estimate, Locator};
 pub use options::PipelineOptions;
 use runner::Runner;
+use telling::Teller;
 
 /// A shorter batch is not worth a thread.
 const HOPS_TO_SHARE: usize = 8;
@@ -70,8 +71,7 @@ pub struct Pipeline {
     now: Position,
     /// The samples per channel that the clock has been moved over.
     skipped: u64,
-    /// How things were when faults were last told.
-    told: Position,
+    teller: Teller,
     is_in_gap: bool,
     has_ended: bool,
     draft: Draft,
@@ -116,7 +116,7 @@ impl Pipeline {
             beams: None,
             now: Position::default(),
             skipped: 0,
-            told: Position::default(),
+            teller: Teller::default(),
             is_in_gap: false,
             has_ended: false,
             draft: Draft { events: Vec::with_capacity(2 * MAX_TRACKS), ..Draft::default() },
@@ -178,12 +178,13 @@ impl Pipeline {
         self.tell_the_beams();
         tracing::trace!(hop, ?peaks, sources = ?self.tracker.sources(), "tracked a hop");
 
-        if !self.is_in_gap {
+        if self.is_in_gap {
+            self.teller.pass_gap(&self.now);
+        } else {
             self.draft.has_estimate = true;
             self.draft.map = self.options.maps.then(|| self.finder.map(self.runner.output(hop)));
             self.draft.beam_targets = self.beams.as_ref().and_then(Beams::targets);
-            telling::tell_changes(&self.told, &self.now, self.ingest.channel_map(), &mut self.draft.events);
-            self.told = self.now;
+            self.teller.tell(&self.now, self.ingest.channel_map(), &mut self.draft.events);
         }
         self.draft.is_handed_out = true;
         Ok(true)
@@ -221,7 +222,7 @@ impl Pipeline {
         self.finder.reset();
         self.tracker.reset();
         self.beams.iter_mut().for_each(|beams| beams.reset(self.options.beam.steer));
-        (self.now, self.skipped, self.told, self.has_ended, self.first_echo) = Default::default();
+        (self.now, self.skipped, self.teller, self.has_ended, self.first_echo) = Default::default();
         self.note(Event::Reset);
     }
 
@@ -386,7 +387,7 @@ impl Pipeline {
     }
 
     pub(crate) fn dead_mics(&self) -> MicSet {
-        self.told.dead_mics
+        self.teller.dead_mics()
     }
 
     pub(crate) fn echo(&self) -> EchoState {

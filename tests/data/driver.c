@@ -82,6 +82,7 @@ int cuEventSynchronize(void* event) {
 }
 
 int cuModuleLoadData(void** module, const char* ptx) {
+    if (setting("NO_COMPILER", 0)) return 221;
     return require(strstr(ptx, ".version 6.5\n") != NULL, "PTX that is too new"), handle(module);
 }
 

@@ -2,8 +2,8 @@
 
 use pinna::Array;
 
-use crate::program::{Run, Sandbox};
-use crate::scene::{Scene, array, preset, sphere, unit_vector, wav};
+use crate::program::{Run, Sandbox, estimates};
+use crate::scene::{Scene, array, preset, sphere, unit_vector, voices, wav};
 
 const RESPEAKER: &str = "respeaker-usb-v2";
 
@@ -152,4 +152,111 @@ fn expect_is_in_the_reported_frame_and_finds_any_rotation() {
     assert_says(&check(&scene, &text, "--expect 50"), 0, "as expected");
     corrected(&scene, &text, "--expect -200", "rotation_deg = 140");
     assert_says(&check(&scene, &text, "--expect nan"), 2, "give a number");
+}
+
+/// A real voice in a room.
+fn room(array: &Array, azimuth_deg: f32) -> Scene {
+    let [voice, _] = voices();
+    let reflected: Vec<f32> = voice.iter().map(|sample| 0.7 * sample).collect();
+    Scene::around(array, 4.0).sound(azimuth_deg, 0.0, &voice).reverberation(&reflected)
+}
+
+/// Delays a channel by whole samples, whose number may change with the time.
+fn delayed(mut scene: Scene, channel: usize, late: impl Fn(usize) -> usize) -> Scene {
+    for instant in (0..scene.len()).rev() {
+        let earlier = instant.saturating_sub(late(instant));
+        scene.samples[instant * scene.channels + channel] = scene.samples[earlier * scene.channels + channel];
+    }
+    scene
+}
+
+/// Asserts that with the array file that `run` has printed, `scene` has one source, where it should be.
+fn assert_cured(scene: &Scene, run: &Run, azimuth_deg: f32) {
+    let sandbox = Sandbox::new().with("in.wav", scene.wav()).with("array.toml", &run.stdout);
+    let log = estimates(&sandbox.succeed("replay in.wav --array array.toml --log -").text());
+    let heard: Vec<f32> = log.into_iter().flat_map(|estimate| estimate.azimuths_deg).collect();
+    assert!(heard.len() > 20 && heard.iter().all(|heard| (heard - azimuth_deg).abs() < 8.0), "{heard:?}");
+    assert_says(&check(scene, &run.text(), ""), 0, "All is well");
+}
+
+#[test]
+fn late_channels_get_their_delays() {
+    for (array, lates) in [
+        (ring(4, 0.032), &[0, 1, 0, 1][..]),
+        (ring(4, 0.032), &[2, 2, 0, 0]),
+        (ring(2, 0.029), &[0, 1]),
+        (ring(4, 0.032), &[0, 0, 64, 0]),
+    ] {
+        let scene = lates
+            .iter()
+            .enumerate()
+            .fold(room(&array, 70.0), |scene, (channel, &late)| delayed(scene, channel, |_| late));
+        let run = check(&scene, &file(&array), "");
+        assert_says(&run, 1, "Some channels are late");
+        let text = run.text();
+        let stated = text.split("[[mic]]").skip(1).map(|table| value(table, "delay_s") * 16e3);
+        assert!(
+            stated.zip(lates).all(|(stated, &late)| (stated - late as f32).abs() < 0.2),
+            "{lates:?}: {text}"
+        );
+        assert_cured(&scene, &run, 70.0);
+    }
+}
+
+/// The number after `key`, or 0.
+fn value(text: &str, key: &str) -> f32 {
+    text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(" = ")?.parse().ok()).unwrap_or(0.0)
+}
+
+#[test]
+fn a_soft_channel_gets_its_gain() {
+    let square = ring(4, 0.04);
+    let scene = edit(room(&square, 70.0), |instant| instant[2] *= 0.25);
+    let run = check(&scene, &file(&square), "");
+    assert_says(&run, 1, "much louder");
+    assert!(
+        (value(run.text().split("[[mic]]").nth(3).unwrap(), "gain_db") + 12.0).abs() < 0.7,
+        "{}",
+        run.text()
+    );
+    assert_cured(&scene, &run, 70.0);
+}
+
+#[test]
+fn channels_that_drift_apart_are_named_as_unsynchronised_cards() {
+    let square = ring(4, 0.032);
+    let scene =
+        (2..4).fold(room(&square, 70.0), |scene, channel| delayed(scene, channel, |instant| instant / 5000));
+    let run = check(&scene, &file(&square), "");
+    assert_says(&run, 1, "unsynchronised cards");
+    let ppm: f32 = run.stderr.split_once(" ppm").unwrap().0.rsplit(' ').next().unwrap().parse().unwrap();
+    assert!((ppm - 200.0).abs() < 20.0 && run.stdout.is_empty(), "{}", run.stderr);
+}
+
+#[test]
+fn shifted_slots_are_named_with_or_without_silent_ones() {
+    let hat = ring(6, 0.0463);
+    let scene = edit(Scene::new(&hat, 16000, 8, 1.5).talker(70.0, 10.0, 0.0..1.5), |instant| {
+        instant[6..].fill(0.0);
+        instant.rotate_right(3);
+    });
+    let run = check(&scene, &format!("channels = 8\n{}", file(&hat)), "");
+    assert_says(&run, 1, "slots are shifted by 3");
+    assert_cured(&scene, &run, 70.0);
+
+    let line = array((0..6).map(|i| [0.04 * i as f32, 0.0, 0.0]));
+    let scene = edit(talker(&line, 40.0), |instant| instant.rotate_right(2));
+    let run = check(&scene, &file(&line), "");
+    assert_says(&run, 1, "slots are shifted by 2");
+    assert_cured(&scene, &run, 40.0);
+}
+
+#[test]
+fn an_array_in_a_housing_keeps_its_positions_and_gets_an_acoustic_scale() {
+    let (scene, stated) = (talker(&ring(6, 0.07), 20.0), ring(6, 0.05));
+    let run = check(&scene, &file(&stated), "");
+    assert_says(&run, 1, "around a housing");
+    assert_eq!(Array::from_toml(&run.text()).unwrap().mics(), stated.mics());
+    assert!((value(&run.text(), "acoustic_scale") - 1.4).abs() < 0.06, "{}", run.text());
+    assert_cured(&scene, &run, 20.0);
 }

@@ -13,6 +13,7 @@ fn jetson() -> Sandbox {
     sandbox.card("Cam", "Webcam", (2, 48000, "S16_LE"), SILENCE);
     sandbox.card("APE", "NVIDIA Jetson Orin Nano APE", (6, 16000, "S16_LE"), SILENCE);
     sandbox.card("tegrasndt210ref", "tegra-snd-t210ref-mobile-rt565x", (6, 16000, "S16_LE"), SILENCE);
+    sandbox.card("jetsonxaviernxa", "jetson-xaviernx-ape", (6, 16000, "S16_LE"), SILENCE);
     sandbox.own_input("default", "type plug slave.pcm card_APE");
     sandbox
 }
@@ -32,7 +33,7 @@ fn devices_lists_each_card_once_without_alsas_noise() {
     assert_eq!((listing.lines().count(), run.stderr.as_str()), (4, ""), "{listing}");
     assert!(row("hw:CARD=Array,DEV=0").ends_with("(channels: 6; kHz: 16)"), "{listing}");
     assert!(
-        row("hw:CARD=Cam,DEV=0").ends_with("(busy)") && row("hw:CARD=APE").contains("2 ADMAIF inputs"),
+        row("hw:CARD=Cam,DEV=0").ends_with("(busy)") && row("hw:CARD=APE").contains("3 ADMAIF inputs"),
         "{listing}"
     );
 }
@@ -42,9 +43,12 @@ fn the_card_is_found_by_hint_by_fit_or_by_name_and_never_a_decoy() {
     let sandbox = jetson();
     sandbox.refuses(LIVE, "hw:CARD=Cam,DEV=0");
     sandbox.card("Six", "Six channels", (6, 16000, "S16_LE"), SILENCE);
-    assert_eq!(chosen(&sandbox, ""), "hw:CARD=Six,DEV=0");
+    let preset = sandbox.succeed("arrays respeaker-usb-v2").text();
+    let sandbox = sandbox.with("unnamed.toml", preset.replace("device =", "# device ="));
+    let unnamed = LIVE.replace("respeaker-usb-v2", "unnamed.toml");
+    assert_eq!(lines(&sandbox.succeed(&unnamed).text())[0]["input"], "hw:CARD=Six,DEV=0");
     sandbox.card("Other", "Other channels", (6, 48000, "S32_LE"), SILENCE);
-    sandbox.refuses(LIVE, "several inputs fit the array");
+    sandbox.refuses(&unnamed, "several inputs fit the array");
     sandbox.refuses(&format!("{LIVE} --device channels"), "fits several inputs");
     sandbox.refuses(&format!("{LIVE} --device trombone"), "no input is called");
     sandbox.card("Array", RESPEAKER, (6, 16000, "S16_LE"), SILENCE);
@@ -53,6 +57,32 @@ fn the_card_is_found_by_hint_by_fit_or_by_name_and_never_a_decoy() {
         assert_eq!(chosen(&sandbox, &format!("--device {name}")), "hw:CARD=Other,DEV=0");
     }
     assert_eq!(chosen(&sandbox, "--device hw:APE,0"), "hw:CARD=APE,DEV=0");
+}
+
+#[test]
+fn no_other_card_is_guessed_when_the_array_names_one() {
+    let sandbox = Sandbox::new();
+    sandbox.card("Eye", "USB Camera-B4.09.24.1", (4, 16000, "S16_LE"), SILENCE);
+    sandbox.refuses(LIVE, "is on a card called \"ReSpeaker\", and there is none");
+    sandbox.card("Array", "reSpeaker XVF3800 4-Mic Array", (6, 16000, "S16_LE"), SILENCE);
+    sandbox.refuses(LIVE, "and there is none");
+    sandbox.card("ArrayUAC10", RESPEAKER, (6, 16000, "S16_LE"), SILENCE);
+    assert_eq!(chosen(&sandbox, ""), "hw:CARD=ArrayUAC10,DEV=0");
+    let other = sandbox.succeed(&LIVE.replace("usb-v2", "xvf3800"));
+    assert_eq!(lines(&other.text())[0]["input"], "hw:CARD=Array,DEV=0");
+}
+
+#[test]
+fn the_beam_plays_on_the_listed_id_of_a_card_with_only_packed_samples() {
+    let scene = Scene::around(&preset("respeaker-4mic-hat"), 1.0).talker(130.0, 10.0, 0.0..1.0);
+    let sandbox = Sandbox::new().with("in.wav", scene.wav());
+    sandbox.card("ArrayUAC10", RESPEAKER, (2, 16000, "S24_3LE"), SILENCE);
+    sandbox.succeed(
+        "replay in.wav --array respeaker-4mic-hat --headless --steer 130 --play hw:CARD=ArrayUAC10,DEV=0",
+    );
+    let loud =
+        sandbox.read("ArrayUAC10/played").chunks(3).filter(|sample| (sample[2] as i8).abs() > 2).count();
+    assert!(loud > 1000, "{loud}");
 }
 
 #[test]

@@ -49,6 +49,12 @@ fn a_cuda_10_2_driver_is_enough_and_shared_memory_is_not_copied() {
 }
 
 #[test]
+fn a_missing_ptx_compiler_is_named_with_its_package() {
+    let run = on_jetson(&sixteen_channels(), REPLAY, &[("NO_COMPILER", "1")]);
+    assert!(run.status == 1 && run.stderr.contains("install nvidia-l4t-3d-core"), "{}", run.stderr);
+}
+
+#[test]
 fn input_too_short_for_a_hop_launches_nothing() {
     let sandbox = Sandbox::new().with("in.wav", Scene::around(&preset("minidsp-uma16-v2"), 0.05).wav());
     assert_eq!(counts(&on_jetson(&sandbox, REPLAY, &[]))[..2], [0, 0]);

@@ -10,21 +10,21 @@ use crate::program::{Run, Sandbox, assert_ends_at, estimates, lines};
 use crate::rig::{Running, wait_until};
 use crate::scene::{Scene, preset};
 
-const LIVE: &str = "live --array respeaker-usb-v2 --headless --backend cpu";
+pub const LIVE: &str = "live --array respeaker-usb-v2 --headless --backend cpu";
 
-fn talker() -> Scene {
+pub fn talker() -> Scene {
     Scene::new(&preset("respeaker-usb-v2"), 16000, 6, 2.0).talker(215.0, 20.0, 0.0..2.0)
 }
 
 /// With a card on which a talker at 215° never stops.
-fn talking_card() -> Sandbox {
+pub fn talking_card() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.card("Array", "ReSpeaker", (6, 16000, "S16_LE"), &talker().pcm16());
     sandbox
 }
 
 /// Starts `arguments` with a log, and waits until it is under way.
-fn start(sandbox: &Sandbox, arguments: &str) -> Running {
+pub fn start(sandbox: &Sandbox, arguments: &str) -> Running {
     let running = Running::spawn(&mut sandbox.command(&format!("{arguments} --log log.jsonl")));
     sandbox.wait_for_estimates(0.5);
     running
@@ -58,7 +58,8 @@ fn a_talker_is_found_and_recorded_bit_for_bit_and_replays_the_same() {
         let scene = Scene::new(&preset(array), rate_hz, channels, 2.0).talker(77.0, 15.0, 0.0..2.0);
         let sandbox = Sandbox::new();
         let server = sandbox.pulse_server(&scene);
-        let running = start(&sandbox, &format!("live --array {array} --headless --record raw.wav"));
+        let running =
+            start(&sandbox, &format!("live --array {array} --device mic --headless --record raw.wav"));
         server.play(&scene);
         sandbox.wait_for_estimates(0.3);
         running.end_with("INT");
@@ -81,7 +82,7 @@ fn a_talker_is_found_and_recorded_bit_for_bit_and_replays_the_same() {
 fn it_outlives_the_sound_server() {
     let (sandbox, scene) = (Sandbox::new(), talker());
     let server = sandbox.pulse_server(&scene);
-    let running = start(&sandbox, LIVE);
+    let running = start(&sandbox, &format!("{LIVE} --device mic"));
     drop(server);
     wait_until("the loss", || !sandbox.events("device_lost").is_empty());
     std::thread::sleep(Duration::from_millis(1500));

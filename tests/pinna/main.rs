@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod beam;
+mod cards;
 mod check;
 mod commands;
 mod contexts;
@@ -25,4 +26,5 @@ mod scene;
 mod segments;
 mod steering;
 mod symmetry;
+mod unattended;
 mod virtual_mic;

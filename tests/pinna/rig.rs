@@ -139,6 +139,11 @@ impl Sandbox {
         self
     }
 
+    /// Gives a card a driver's limits: the largest period, and the most periods in its buffer.
+    pub fn limit_card(&self, id: &str, period_bytes: usize, periods: usize) {
+        self.configure_alsa(&format!("pcm.card_{id} {{ period_bytes {period_bytes} periods {periods} }}"));
+    }
+
     /// Starts an X server, and returns it with the name of its display.
     #[cfg(feature = "window")]
     pub fn display(&self) -> (Running, String) {

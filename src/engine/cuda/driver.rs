@@ -124,8 +124,14 @@ impl Gpu {
         gpu.finished = result::event::create(waits).context("making an event")?;
         let ptx = CString::new(PTX).unwrap_or_default();
         // SAFETY: `ptx` is text that ends in a zero byte.
-        gpu.module =
-            unsafe { result::module::load_data(ptx.as_ptr().cast()) }.context("loading the kernels")?;
+        gpu.module = match unsafe { result::module::load_data(ptx.as_ptr().cast()) } {
+            Err(DriverError(sys::CUresult::CUDA_ERROR_JIT_COMPILER_NOT_FOUND)) => {
+                return Err(Error::Gpu(
+                    "the driver's PTX compiler is missing (on a Jetson, install nvidia-l4t-3d-core)".into(),
+                ));
+            }
+            loaded => loaded.context("loading the kernels")?,
+        };
         for kernel in Kernel::ALL {
             gpu.functions.push(read_function(gpu.module, kernel).context("looking up a kernel")?);
         }

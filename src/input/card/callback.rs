@@ -1,141 +1,115 @@
-//! The audio callback: it copies samples into recycled buffers, hands them over, and counts.
-//! It never allocates, waits, logs or panics.
+//! The audio callback: it copies samples into a wait-free ring, and wakes the thread that relays them.
+//! It never allocates, locks, waits, logs or panics.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::Thread;
 use std::time::Instant;
 
-use crate::input::feed::Inlet;
-use crate::input::{Block, Format, Gap, GapCause, Message};
+use rtrb::{Consumer, Producer, RingBuffer};
+use thread_priority::{
+    RealtimeThreadSchedulePolicy, ThreadPriority, ThreadSchedulePolicy, set_thread_priority_and_policy,
+    thread_native_id,
+};
 
-/// What the callbacks of successive streams share with the thread that watches them.
-pub(super) struct Heartbeat {
-    epoch: Instant,
-    /// When the last callback came, in microseconds from `epoch`; 0 before the first.
-    last_us: AtomicU64,
-    /// Samples per channel that were dropped since the last block.
-    dropped: AtomicU64,
+/// This is above the sound servers' clients, and below the kernel's interrupt threads.
+const REAL_TIME_PRIORITY: u8 = 10;
+
+/// What a stream has to say besides its audio.
+#[derive(Default)]
+pub(super) struct Alarms {
+    /// Audio has been lost since the last piece.
     pub overrun: AtomicBool,
-    pub reopened: AtomicBool,
+    /// The stream has failed for good.
+    pub failure: AtomicBool,
 }
 
-impl Heartbeat {
-    pub fn new() -> Arc<Self> {
-        let (last_us, dropped, overrun, reopened) = Default::default();
-        Arc::new(Self { epoch: Instant::now(), last_us, dropped, overrun, reopened })
-    }
-
-    /// Changes with every callback.
-    pub fn beat(&self) -> u64 {
-        self.last_us.load(Relaxed)
-    }
+/// The bytes of one callback.
+pub(super) struct Piece {
+    len: usize,
+    /// When its last sample was captured.
+    pub ended: Instant,
+    pub follows_overrun: bool,
 }
 
 pub(super) struct Callback {
-    pub inlet: Inlet,
-    pub heartbeat: Arc<Heartbeat>,
-    pub format: Format,
-    pub block_len: usize,
-    /// The card puts 24 bits at the bottom of 32, and they belong at the top.
-    pub low_aligned: bool,
-    /// Of the gap that the next block will carry.
-    pub cause: Option<GapCause>,
+    pub alarms: Arc<Alarms>,
+    bytes: Producer<u8>,
+    pieces: Producer<Piece>,
+    reader: Thread,
+    has_asked_for_priority: bool,
+}
+
+/// The other end of a callback's ring.
+pub(super) struct Captured {
+    pub alarms: Arc<Alarms>,
+    bytes: Consumer<u8>,
+    pieces: Consumer<Piece>,
+}
+
+/// A ring for so many periods. The calling thread is unparked when there is something to read.
+pub(super) fn ring(periods: usize, period_bytes: usize) -> (Callback, Captured) {
+    let (bytes, captured_bytes) = RingBuffer::new(periods * period_bytes);
+    // Callbacks can be shorter than a period.
+    let (pieces, captured_pieces) = RingBuffer::new(4 * periods);
+    let (alarms, reader) = (Arc::default(), std::thread::current());
+    let captured = Captured { alarms: Arc::clone(&alarms), bytes: captured_bytes, pieces: captured_pieces };
+    (Callback { alarms, bytes, pieces, reader, has_asked_for_priority: false }, captured)
 }
 
 impl Callback {
     /// `bytes` holds whole samples of all channels, in a piece of any length.
-    pub fn deliver(&mut self, bytes: &[u8], now: Instant) {
-        let (heartbeat, stride) = (&*self.heartbeat, self.format.stride());
-        let now_us = now.saturating_duration_since(heartbeat.epoch).as_micros() as u64 + 1;
-        let before_us = heartbeat.last_us.swap(now_us, Relaxed);
-        let overrun = heartbeat.overrun.swap(false, Relaxed).then_some(GapCause::Overrun);
-        let broken = heartbeat.reopened.swap(false, Relaxed).then_some(GapCause::Reopened).or(overrun);
-        if broken.is_some() {
-            // The card does not say what it lost, but the clock does.
-            let elapsed = self.format.len(now_us.saturating_sub(before_us) as f64 / 1e6);
-            let lost = if before_us == 0 { 0 } else { elapsed.saturating_sub((bytes.len() / stride) as u64) };
-            heartbeat.dropped.fetch_add(lost, Relaxed);
-            self.cause = self.cause.max(broken);
+    pub fn take(&mut self, bytes: &[u8], ended: Instant) {
+        if !std::mem::replace(&mut self.has_asked_for_priority, true) {
+            ask_for_real_time_priority();
         }
+        if self.pieces.is_full() || self.bytes.push_entire_slice(bytes).is_err() {
+            self.alarms.overrun.store(true, Relaxed);
+        } else {
+            let follows_overrun = self.alarms.overrun.swap(false, Relaxed);
+            let _ = self.pieces.push(Piece { len: bytes.len(), ended, follows_overrun });
+        }
+        self.reader.unpark();
+    }
+}
 
-        for piece in bytes.chunks(self.block_len * stride) {
-            // Once it drops, it waits for half the buffers, so that one overload is one gap.
-            let empty = &self.inlet.empty;
-            let recovering =
-                self.cause == Some(GapCause::QueueFull) && Some(2 * empty.len()) < empty.capacity();
-            let Some(mut bytes) = (!recovering).then(|| empty.try_recv().ok()).flatten() else {
-                heartbeat.dropped.fetch_add((piece.len() / stride) as u64, Relaxed);
-                self.cause = self.cause.max(Some(GapCause::QueueFull));
-                continue;
-            };
-            bytes.extend_from_slice(piece);
-            if self.low_aligned {
-                bytes
-                    .as_chunks_mut()
-                    .0
-                    .iter_mut()
-                    .for_each(|word| *word = (u32::from_le_bytes(*word) << 8).to_le_bytes());
-            }
-            let gap = self.cause.take().map(|cause| Gap { cause, len: heartbeat.dropped.swap(0, Relaxed) });
-            // The channel has room for every buffer, so this fails only when nobody listens.
-            let _ = self.inlet.messages.try_send(Message::Audio(Block { bytes, gap, arrived: Some(now) }));
-        }
+impl Captured {
+    /// Replaces `bytes` by those of the oldest piece.
+    pub fn next(&mut self, bytes: &mut Vec<u8>) -> Option<Piece> {
+        let piece = self.pieces.pop().ok()?;
+        bytes.resize(piece.len, 0);
+        self.bytes.pop_entire_slice(bytes).ok().map(|()| piece)
+    }
+}
+
+/// Most users may not have it, and the card's buffer then has to do alone.
+fn ask_for_real_time_priority() {
+    let policy = ThreadSchedulePolicy::Realtime(RealtimeThreadSchedulePolicy::Fifo);
+    if let Ok(priority) = REAL_TIME_PRIORITY.try_into() {
+        let _ = set_thread_priority_and_policy(
+            thread_native_id(),
+            ThreadPriority::Crossplatform(priority),
+            policy,
+        );
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
-    use crate::input::{Encoding, Feed, feed};
-
-    /// Four buffers of 10 ms.
-    fn rig(encoding: Encoding, low_aligned: bool) -> (Callback, Feed) {
-        let format = Format::new(16000, 2, encoding);
-        let (inlet, feed) = feed::channel("test", format, 4, 160);
-        (
-            Callback { inlet, heartbeat: Heartbeat::new(), format, block_len: 160, low_aligned, cause: None },
-            feed,
-        )
-    }
-
-    fn drain(feed: &Feed) -> Vec<(Vec<u8>, Option<Gap>)> {
-        let mut blocks = Vec::new();
-        while let Ok(Message::Audio(block)) = feed.next(Duration::ZERO) {
-            blocks.push((block.bytes.clone(), block.gap));
-            feed.recycle(block.bytes);
-        }
-        blocks
-    }
 
     #[test]
-    fn a_full_queue_is_one_gap_of_exactly_what_was_dropped() {
-        let (mut callback, feed) = rig(Encoding::S16, false);
-        let now = Instant::now();
-        let allocations =
-            allocation_counter::measure(|| (0..10).for_each(|_| callback.deliver(&[1; 640], now)));
+    fn it_allocates_nothing_and_marks_what_follows_a_full_ring() {
+        let ((mut callback, mut captured), now) = (ring(2, 4), Instant::now());
+        callback.has_asked_for_priority = true;
+        let allocations = allocation_counter::measure(|| (1..=3).for_each(|n| callback.take(&[n; 4], now)));
         assert_eq!(allocations.count_total, 0);
-        assert!(drain(&feed).iter().map(|(_, gap)| gap).eq(&[None; 4]));
-        callback.deliver(&[1; 1000], now);
-        let gap = Gap { cause: GapCause::QueueFull, len: 6 * 160 };
-        assert_eq!(drain(&feed), [(vec![1; 640], Some(gap)), (vec![1; 360], None)]);
-    }
-
-    #[test]
-    fn an_overrun_is_measured_by_the_clock() {
-        let (mut callback, feed) = rig(Encoding::S16, false);
-        let now = Instant::now();
-        callback.deliver(&[0; 640], now);
-        callback.heartbeat.overrun.store(true, Relaxed);
-        callback.deliver(&[0; 640], now + Duration::from_millis(260));
-        assert_eq!(drain(&feed)[1].1, Some(Gap { cause: GapCause::Overrun, len: 4000 }));
-    }
-
-    #[test]
-    fn twenty_four_bits_move_to_the_top_whatever_the_spare_byte_holds() {
-        let (mut callback, feed) = rig(Encoding::S32, true);
-        callback.deliver(&[1, 2, 0x83, 0x00, 4, 5, 6, 0xAA], Instant::now());
-        assert_eq!(drain(&feed)[0].0, [0, 1, 2, 0x83, 0, 4, 5, 6]);
+        let mut next = || {
+            let mut bytes = Vec::new();
+            captured.next(&mut bytes).map(|piece| (bytes, piece.follows_overrun))
+        };
+        assert_eq!([next(), next(), next()], [Some((vec![1; 4], false)), Some((vec![2; 4], false)), None]);
+        callback.take(&[4; 6], now);
+        assert_eq!(next(), Some((vec![4; 6], true)));
     }
 }

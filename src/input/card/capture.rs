@@ -1,22 +1,22 @@
 //! Keeps a card's stream running: watches it, and opens it again when it fails or falls silent.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cpal::SampleFormat;
-use crossbeam_channel::{Receiver, bounded, select};
+use crossbeam_channel::{Receiver, bounded};
 
-use super::callback::{Callback, Heartbeat};
+use super::callback::{self, Captured};
 use super::cards::{Card, inputs, plugin};
 use super::choose::{Choice, choose, choose_reference};
 use super::probe::{Settings, abilities};
+use super::relay::Relay;
+use super::silence_alsa;
 use super::stream::Stream;
 use crate::array::Array;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::{Event, Outage};
-use crate::input::feed::Inlet;
-use crate::input::{Encoding, Feed, Format, Message, feed};
+use crate::input::{Encoding, Feed, Format, GapCause, Message, feed};
 
 /// Audio that can wait for the thread that works on it.
 const QUEUE_S: f64 = 2.0;
@@ -38,8 +38,15 @@ impl ReadyCard {
     /// It captures until the feed is dropped.
     pub fn start(self) -> Result<Feed> {
         let Self { feed, watcher, .. } = self;
-        let stream = watcher.open()?;
-        std::thread::spawn(move || watcher.run(stream));
+        let (outcome, opened) = bounded(1);
+        std::thread::spawn(move || {
+            silence_alsa();
+            match watcher.open() {
+                Ok(running) => outcome.send(Ok(())).ok().and_then(|()| watcher.run(running)),
+                Err(error) => outcome.send(Err(error)).ok(),
+            }
+        });
+        opened.recv().map_err(|_| Error::System(format!("{} does not start", feed.name)))??;
         Ok(feed)
     }
 
@@ -54,7 +61,7 @@ impl ReadyCard {
     }
 
     fn of(choice: Choice, asked_hz: Option<u32>) -> Self {
-        let Settings { rate_hz, channels, sample_format, period_len } = choice.settings;
+        let Settings { rate_hz, channels, sample_format, period_len, .. } = choice.settings;
         let encoding = match sample_format {
             SampleFormat::U8 => Encoding::U8,
             SampleFormat::I16 => Encoding::S16,
@@ -73,76 +80,85 @@ impl ReadyCard {
         }
         let (running, stop) = bounded(0);
         feed.capture = Some(running);
-        let watcher = Watcher { choice, inlet, heartbeat: Heartbeat::new(), format, block_len, stop };
+        let relay = Relay::new(inlet, format, block_len, sample_format == SampleFormat::I24);
+        let watcher = Watcher { choice, relay, blocks, is_lost: false, stop };
         Self { description, feed, watcher }
     }
 }
 
 struct Watcher {
     choice: Choice,
-    inlet: Inlet,
-    heartbeat: Arc<Heartbeat>,
-    format: Format,
-    block_len: usize,
+    relay: Relay,
+    /// How many periods the feed holds.
+    blocks: usize,
+    /// Whether the card has been told as lost, and has given nothing since.
+    is_lost: bool,
     stop: Receiver<()>,
 }
 
+struct Running {
+    _stream: Stream,
+    captured: Captured,
+}
+
 impl Watcher {
-    fn run(mut self, mut stream: Stream) -> Option<()> {
+    fn run(mut self, mut running: Running) -> Option<()> {
         loop {
-            let outage = self.watch(stream)?;
+            let outage = self.watch(running)?;
             tracing::debug!(card = self.choice.card.id, ?outage, "the capture stream has failed");
             // A card that opens and stays silent is still the same outage.
-            if !self.heartbeat.reopened.swap(true, Relaxed) {
-                self.inlet.messages.send(Message::Event(Event::DeviceLost { cause: outage })).ok()?;
+            if !std::mem::replace(&mut self.is_lost, true) {
+                self.relay.inlet.messages.send(Message::Event(Event::DeviceLost { cause: outage })).ok()?;
             }
-            stream = loop {
+            running = loop {
                 self.stop.recv_timeout(RETRY).err().filter(|error| error.is_timeout())?;
-                if let Some(stream) = self.reopen() {
-                    break stream;
+                if let Some(running) = self.reopen() {
+                    break running;
                 }
             };
         }
     }
 
-    /// Returns, and closes the stream, when it has failed; or with `None` when capture is to stop.
-    fn watch(&self, stream: Stream) -> Option<Outage> {
-        let (mut beat, mut quiet_ticks) = (self.heartbeat.beat(), 0);
+    /// Relays the audio. Returns, and closes the stream, when it has failed; or with `None` when
+    /// capture is to stop.
+    fn watch(&mut self, mut running: Running) -> Option<Outage> {
+        let (mut bytes, mut quiet_ticks, mut next_tick) = (Vec::new(), 0, Instant::now() + TICK);
         while quiet_ticks < STALL_TICKS {
-            select! {
-                recv(self.stop) -> _ => return None,
-                recv(stream.failed) -> _ => return Some(Outage::Disconnected),
-                default(TICK) => {}
+            std::thread::park_timeout(next_tick.saturating_duration_since(Instant::now()));
+            self.stop.try_recv().err().filter(|error| error.is_empty())?;
+            if Instant::now() >= next_tick {
+                (quiet_ticks, next_tick) = (quiet_ticks + 1, Instant::now() + TICK);
             }
-            let before = std::mem::replace(&mut beat, self.heartbeat.beat());
-            quiet_ticks = if beat == before { quiet_ticks + 1 } else { 0 };
+            while let Some(piece) = running.captured.next(&mut bytes) {
+                let reopened = std::mem::take(&mut self.is_lost).then_some(GapCause::Reopened);
+                let loss = reopened.or(piece.follows_overrun.then_some(GapCause::Overrun));
+                self.relay.deliver(&bytes, piece.ended, loss);
+                (quiet_ticks, next_tick) = (0, Instant::now() + TICK);
+            }
+            if running.captured.alarms.failure.load(Relaxed) {
+                return Some(Outage::Disconnected);
+            }
         }
         Some(Outage::Stalled)
     }
 
     /// A card that was plugged in again may have another number, so it is looked up by its id.
-    fn reopen(&mut self) -> Option<Stream> {
+    fn reopen(&mut self) -> Option<Running> {
         let id = &self.choice.card.id;
         let card = Card::of_server(id).or_else(|| inputs().ok()?.into_iter().find(|card| card.id == *id))?;
         self.choice.alias = card.alias(plugin(&self.choice.alias.id))?.clone();
-        let Format { rate_hz, channels, .. } = self.format;
+        let Format { rate_hz, channels, .. } = self.relay.format;
         // Other firmware may have come back, and ALSA would make do with the nearest settings.
         let abilities = abilities(&card.source(Some(&self.choice.alias)).id, Some(rate_hz)).ok()?;
         (abilities.channels.contains(&channels) && abilities.rates_hz.contains(&rate_hz))
             .then(|| self.open().ok())?
     }
 
-    fn open(&self) -> Result<Stream> {
+    fn open(&self) -> Result<Running> {
         let Choice { alias, settings, .. } = &self.choice;
         tracing::debug!(alias = alias.id, ?settings, "opening a capture stream");
-        let callback = Callback {
-            inlet: self.inlet.clone(),
-            heartbeat: Arc::clone(&self.heartbeat),
-            format: self.format,
-            block_len: self.block_len,
-            low_aligned: settings.sample_format == SampleFormat::I24,
-            cause: None,
-        };
-        Stream::start(&self.choice, callback)
+        let (callback, captured) =
+            callback::ring(self.blocks, self.relay.block_len * self.relay.format.stride());
+        Ok(Running { _stream: Stream::start(&self.choice, callback)?, captured })
     }
 }

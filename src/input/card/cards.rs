@@ -21,6 +21,8 @@ pub(crate) const PLUGINS: [&str; 12] = [
     "dmix",
     "usbstream",
 ];
+/// A Jetson's own card from JetPack 5 on, and before that on most modules and on a Xavier NX.
+const JETSON_CARDS: [&str; 3] = ["CARD=APE,", "CARD=tegrasnd", "CARD=jetsonxaviernx"];
 const SERVERS: [&str; 5] = ["default", "sysdefault", "pulse", "pipewire", "dsnoop"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,7 +86,7 @@ pub(crate) fn inputs() -> Result<Vec<Card>> {
             card.aliases.push(alias);
             continue;
         }
-        let kind = if id.contains("CARD=APE,") || id.contains("CARD=tegrasnd") || name.contains("ADMAIF") {
+        let kind = if is_admaif(&id, name) {
             Kind::Unrouted
         } else if SERVERS.contains(&id.as_str()) {
             Kind::Server
@@ -94,6 +96,19 @@ pub(crate) fn inputs() -> Result<Vec<Card>> {
         cards.push(Card { id, name: name.to_owned(), kind, aliases: vec![alias] });
     }
     Ok(cards)
+}
+
+/// The name of such an input can be empty, and then only the card or the PCM's own id tells.
+fn is_admaif(id: &str, name: &str) -> bool {
+    let pcm_id = || {
+        let (card, device) = id.split_once(",DEV=")?;
+        let info =
+            alsa::Ctl::new(card, false).ok()?.pcm_info(device.parse().ok()?, 0, alsa::Direction::Capture);
+        info.ok()?.get_id().ok().map(str::to_owned)
+    };
+    JETSON_CARDS.iter().any(|card| id.contains(card))
+        || name.contains("ADMAIF")
+        || pcm_id().is_some_and(|pcm_id| pcm_id.contains("ADMAIF"))
 }
 
 pub(crate) fn plugin(alias: &str) -> &str {

@@ -3,15 +3,19 @@
 use cpal::SampleFormat;
 
 use super::cards::{Alias, Card, Kind, card_id, inputs, plugin};
-use super::probe::{self, OpenError, Settings};
+use super::probe::{self, Offer, OpenError, Settings};
 use crate::array::{Array, MAX_REFERENCES};
 use crate::dsp::RATE_HZ;
 use crate::error::{Error, Result, refuse};
 use crate::text::count;
 
-/// Half a hop. The card's ring is two periods, so a shorter one leaves too little slack for a
-/// thread without real-time priority.
+/// Half a hop. A card's buffer can be as small as two periods, so a shorter one could leave too little
+/// slack for a thread without real-time priority.
 const PERIOD_S: f32 = 0.024;
+
+/// A preset's `device`, and another product that has that in its name too.
+const NAMESAKES: [(&str, &str); 3] =
+    [("ReSpeaker", "XVF3800"), ("micArray", "micArray16"), ("Kinect", "Azure Kinect")];
 
 /// A card, and how to open it.
 #[derive(Clone)]
@@ -73,16 +77,21 @@ fn find(wanted: &str, flag: &str) -> Result<(Card, Option<Alias>)> {
 }
 
 fn choose_by_array(array: &Array, cards: &[Card]) -> Result<Choice> {
-    let direct = || cards.iter().filter(|card| card.kind == Kind::Direct);
-    let hinted: Vec<&Card> =
-        direct().filter(|card| array.device.as_ref().is_some_and(|hint| is_called(card, hint))).collect();
-    if let [card] = hinted[..] {
-        return settle(array, card, None);
+    let (name, hint) = (array.name(), array.device.as_deref());
+    let mut candidates: Vec<&Card> =
+        cards.iter().filter(|card| hint.is_none_or(|hint| is_meant(card, hint))).collect();
+    // A sound server or an ADMAIF input fits any array, so it is taken only if nothing else is named.
+    if hint.is_none() || candidates.iter().any(|card| card.kind == Kind::Direct) {
+        candidates.retain(|card| card.kind == Kind::Direct);
     }
-    let candidates = if hinted.is_empty() { direct().collect() } else { hinted };
+    if let (Some(hint), []) = (hint, &candidates[..]) {
+        refuse!(
+            "the array \"{name}\" is on a card called \"{hint}\", and there is none; plug it in, or give --device one of these:{}",
+            listing(cards)
+        );
+    }
     let mut outcomes: Vec<Result<Choice>> = candidates.iter().map(|card| settle(array, card, None)).collect();
     let fitting: Vec<Choice> = outcomes.iter().flatten().cloned().collect();
-    let name = array.name();
     match &fitting[..] {
         [choice] => Ok(choice.clone()),
         [] if outcomes.len() == 1 => outcomes.remove(0),
@@ -95,6 +104,12 @@ fn choose_by_array(array: &Array, cards: &[Card]) -> Result<Choice> {
             listing(several.iter().map(|choice| &choice.card))
         ),
     }
+}
+
+/// Whether `card` is the one that an array's `device` names.
+fn is_meant(card: &Card, hint: &str) -> bool {
+    let is_another = |&(own, other): &(&str, &str)| hint.eq_ignore_ascii_case(own) && is_called(card, other);
+    is_called(card, hint) && !NAMESAKES.iter().any(is_another)
 }
 
 fn is_called(card: &Card, part: &str) -> bool {
@@ -154,7 +169,8 @@ fn configure(
                  `pcm.array {{ type plug slave.pcm \"{id}\" hint.show on }}`, and use --device array"
             ),
         };
-        let settings = Settings { rate_hz, channels, sample_format, period_len: offer.period_len };
+        let Offer { period_len, has_larger_buffer, .. } = offer;
+        let settings = Settings { rate_hz, channels, sample_format, period_len, has_larger_buffer };
         return Ok(Choice { card: card.clone(), alias: alias.clone(), settings });
     }
     refuse!("{id} has no rate from 8 to 192 kHz with {channels} channels; see `pinna devices`")

@@ -5,6 +5,7 @@ mod capture;
 mod cards;
 mod choose;
 mod probe;
+mod relay;
 mod stream;
 
 pub(crate) use capture::ReadyCard;
@@ -12,10 +13,14 @@ pub(crate) use cards::{Card, Kind, PLUGINS, card_id, inputs, plugin};
 
 use crate::error::{Error, Result};
 
-pub(crate) fn host() -> Result<cpal::Host> {
-    // ALSA prints a line for every name that it fails to open. This diverts those of the calling
-    // thread into a buffer, and drops the one before.
+/// ALSA prints a line for every name that it fails to open. This diverts those of the calling
+/// thread into a buffer, and drops the one before.
+fn silence_alsa() {
     let _ = alsa::Output::local_error_handler();
+}
+
+pub(crate) fn host() -> Result<cpal::Host> {
+    silence_alsa();
     cpal::host_from_id(cpal::HostId::Alsa).map_err(unavailable)
 }
 

@@ -12,8 +12,8 @@ use crate::error::Error;
 
 const RATES_HZ: [u32; 13] =
     [8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 88200, 96000, 176_400, 192_000];
-/// The longest ring that is asked for. Its length adds no delay, since each period is read as it comes.
-const RING_S: f32 = 2.0;
+/// The largest buffer that is asked for. Its size adds no delay, since each period is read as it comes.
+const BUFFER_S: f32 = 2.0;
 /// Those that the callback takes, the best first.
 const FORMATS: [(Format, SampleFormat); 6] = [
     (Format::S32LE, SampleFormat::I32),
@@ -35,6 +35,8 @@ pub(super) struct Offer {
     pub format: Option<SampleFormat>,
     /// The nearest period to the one asked for.
     pub period_len: u32,
+    /// Whether it can hold more than two such periods. A sound server has a buffer of its own instead.
+    pub has_larger_buffer: bool,
 }
 
 /// How a card is run.
@@ -44,6 +46,7 @@ pub(super) struct Settings {
     pub channels: usize,
     pub sample_format: SampleFormat,
     pub period_len: u32,
+    pub has_larger_buffer: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,13 +144,19 @@ pub(super) fn offer(
     params.set_rate(rate_hz, alsa::ValueOr::Nearest)?;
     let best = FORMATS.into_iter().find(|&(format, _)| params.test_format(format).is_ok());
     best.map(|(format, _)| params.set_format(format)).transpose()?;
-    // cpal's ring is two periods.
-    let longest = params.get_period_size_max()?.min(params.get_buffer_size_max()? / 2);
-    let period_len = (period_len as alsa::pcm::Frames).min(longest).max(params.get_period_size_min()?) as u32;
-    Ok(Some(Offer { format: best.map(|(_, format)| format), period_len }))
+    let buffer_len = params.get_buffer_size_max()?;
+    let longest = params.get_period_size_max()?.min(buffer_len / 2);
+    let period_len = (period_len as alsa::pcm::Frames).min(longest).max(params.get_period_size_min()?);
+    let description = describe(&pcm)?;
+    let is_server = ["PulseAudio", "PipeWire"].iter().any(|server| description.contains(server));
+    Ok(Some(Offer {
+        format: best.map(|(_, format)| format),
+        period_len: period_len as u32,
+        has_larger_buffer: !is_server && buffer_len >= 3 * period_len,
+    }))
 }
 
-/// Opens an input with these settings, and a ring of up to `RING_S`.
+/// Opens an input with these settings, and a buffer of up to `BUFFER_S`.
 pub(super) fn open_configured(id: &str, settings: &Settings) -> alsa::Result<PCM> {
     let pcm = open(id)?;
     {
@@ -158,7 +167,7 @@ pub(super) fn open_configured(id: &str, settings: &Settings) -> alsa::Result<PCM
             params.set_format(format)?;
         }
         params.set_period_size_near(settings.period_len.into(), alsa::ValueOr::Nearest)?;
-        params.set_buffer_size_near((RING_S * settings.rate_hz as f32) as alsa::pcm::Frames)?;
+        params.set_buffer_size_near((BUFFER_S * settings.rate_hz as f32) as alsa::pcm::Frames)?;
         pcm.hw_params(&params)?;
     }
     Ok(pcm)

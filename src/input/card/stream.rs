@@ -1,57 +1,53 @@
-//! A running capture stream: through cpal, or through ALSA itself for a device that cpal does not list.
+//! A running capture stream.
+//!
+//! cpal fixes the card's buffer at two periods, which on a Jetson's I2S input can be under 3 ms. So ALSA
+//! is read directly if the card has a larger buffer, and also if cpal does not list the device.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use alsa::pcm::PCM;
+use alsa::pcm::{PCM, State};
+use alsa::poll::{self, Descriptors, Flags, pollfd};
 use cpal::traits::{DeviceTrait, StreamTrait};
 use cpal::{BufferSize, ErrorKind, StreamConfig};
-use crossbeam_channel::{Receiver, Sender, bounded};
 use rustix::io::Errno;
 
 use super::callback::Callback;
 use super::choose::Choice;
-use super::probe::{OpenError, open_configured};
+use super::probe::{OpenError, Settings, open_configured};
 use crate::error::{Error, Result};
 
 /// How long ALSA's thread waits for audio before it looks whether it should end.
-const WAIT_MS: u32 = 100;
+const WAIT_MS: i32 = 100;
 
 /// It captures until it is dropped.
 pub(super) struct Stream {
     _cpal: Option<cpal::Stream>,
     _alsa: Option<Reader>,
-    /// Gets a message when the stream has failed for good.
-    pub failed: Receiver<()>,
 }
 
 impl Stream {
     pub fn start(choice: &Choice, callback: Callback) -> Result<Self> {
-        let (fail, failed) = bounded(1);
-        Ok(match &choice.alias.device {
-            Some(device) => {
-                Self { _cpal: Some(start_cpal(device, choice, callback, fail)?), _alsa: None, failed }
-            }
-            None => Self { _cpal: None, _alsa: Some(Reader::start(choice, callback, fail)?), failed },
+        Ok(match choice.alias.device.as_ref().filter(|_| !choice.settings.has_larger_buffer) {
+            Some(device) => Self { _cpal: Some(start_cpal(device, choice, callback)?), _alsa: None },
+            None => Self { _cpal: None, _alsa: Some(Reader::start(choice, callback)?) },
         })
     }
 }
 
-fn start_cpal(
-    device: &cpal::Device,
-    choice: &Choice,
-    mut callback: Callback,
-    fail: Sender<()>,
-) -> Result<cpal::Stream> {
-    let (Choice { card, settings, .. }, heartbeat) = (choice, Arc::clone(&callback.heartbeat));
-    // A dead stream calls this without pause until it is dropped, so it only raises flags.
+fn start_cpal(device: &cpal::Device, choice: &Choice, mut callback: Callback) -> Result<cpal::Stream> {
+    let (Choice { card, settings, .. }, alarms) = (choice, Arc::clone(&callback.alarms));
     let on_error = move |error: cpal::Error| match error.kind() {
-        ErrorKind::Xrun => heartbeat.overrun.store(true, Relaxed),
-        _ => drop(fail.try_send(())),
+        ErrorKind::Xrun => alarms.overrun.store(true, Relaxed),
+        _ => {
+            alarms.failure.store(true, Relaxed);
+            // A dead stream calls this without pause until it is dropped, and may have real-time priority.
+            std::thread::sleep(Duration::from_millis(10));
+        }
     };
-    let on_audio = move |data: &cpal::Data, _: &_| callback.deliver(data.bytes(), Instant::now());
+    let on_audio = move |data: &cpal::Data, _: &_| callback.take(data.bytes(), Instant::now());
     let config = StreamConfig {
         channels: settings.channels as u16,
         sample_rate: settings.rate_hz,
@@ -73,18 +69,18 @@ struct Reader {
 }
 
 impl Reader {
-    fn start(choice: &Choice, mut callback: Callback, fail: Sender<()>) -> Result<Self> {
-        let pcm =
-            open_configured(&choice.alias.id, &choice.settings).and_then(|pcm| pcm.start().map(|()| pcm));
-        let pcm = pcm.map_err(|error| OpenError::from(error).error(&choice.card.id))?;
+    fn start(choice: &Choice, mut callback: Callback) -> Result<Self> {
+        let start = |pcm: PCM| pcm.start().and_then(|()| pcm.get()).map(|descriptors| (pcm, descriptors));
+        let started = open_configured(&choice.alias.id, &choice.settings).and_then(start);
+        let (pcm, mut descriptors) =
+            started.map_err(|error| OpenError::from(error).error(&choice.card.id))?;
         let should_end = Arc::new(AtomicBool::new(false));
-        let own_flag = Arc::clone(&should_end);
+        let (own_flag, settings) = (Arc::clone(&should_end), choice.settings);
         let thread = std::thread::spawn(move || {
-            let mut bytes = vec![0; callback.block_len * callback.format.stride()];
+            let mut bytes = vec![0; pcm.frames_to_bytes(settings.period_len.into()) as usize];
             while !own_flag.load(Relaxed) {
-                if read_period(&pcm, &mut bytes, &mut callback).is_err() {
-                    let _ = fail.try_send(());
-                    return;
+                if read_period(&pcm, &mut descriptors, &settings, &mut bytes, &mut callback).is_err() {
+                    return callback.alarms.failure.store(true, Relaxed);
                 }
             }
         });
@@ -93,18 +89,41 @@ impl Reader {
 }
 
 /// Delivers the next period, if that comes soon. After an overrun it starts the card again.
-fn read_period(pcm: &PCM, bytes: &mut [u8], callback: &mut Callback) -> alsa::Result<()> {
-    let read = pcm
-        .wait(Some(WAIT_MS))
-        .and_then(|is_ready| if is_ready { pcm.io_bytes().readi(bytes) } else { Ok(0) });
+fn read_period(
+    pcm: &PCM,
+    descriptors: &mut [pollfd],
+    settings: &Settings,
+    bytes: &mut [u8],
+    callback: &mut Callback,
+) -> alsa::Result<()> {
+    let read = pcm.avail_update().and_then(|waiting| match waiting >= settings.period_len.into() {
+        true => pcm.io_bytes().readi(bytes),
+        false => wait(pcm, descriptors).map(|()| 0),
+    });
     match read.map_err(|error| (Errno::from_raw_os_error(error.errno().abs()), error)) {
         Ok(0) | Err((Errno::AGAIN | Errno::INTR, _)) => {}
-        Ok(len) => callback.deliver(&bytes[..len * callback.format.stride()], Instant::now()),
+        Ok(len) => {
+            // After a hold-up, newer samples are still waiting in the card's buffer.
+            let waiting =
+                Duration::from_secs(pcm.avail_update().unwrap_or(0).max(0) as u64) / settings.rate_hz;
+            callback.take(&bytes[..pcm.frames_to_bytes(len as _) as usize], Instant::now() - waiting);
+        }
         Err((Errno::PIPE, _)) => {
-            callback.heartbeat.overrun.store(true, Relaxed);
+            callback.alarms.overrun.store(true, Relaxed);
             pcm.prepare().and_then(|()| pcm.start())?;
         }
         Err((_, error)) => return Err(error),
+    }
+    Ok(())
+}
+
+/// ALSA's own wait never ends on a device that has hung up.
+fn wait(pcm: &PCM, descriptors: &mut [pollfd]) -> alsa::Result<()> {
+    if poll::poll(descriptors, WAIT_MS)? > 0
+        && pcm.revents(descriptors)?.intersects(Flags::ERR | Flags::HUP | Flags::NVAL)
+    {
+        let errno = if pcm.state() == State::XRun { Errno::PIPE } else { Errno::NODEV };
+        return Err(alsa::Error::new("poll", errno.raw_os_error()));
     }
     Ok(())
 }
