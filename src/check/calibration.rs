@@ -23,34 +23,20 @@ pub(super) fn judge(
     expect_deg: Option<f32>,
 ) -> Result<(Vec<Finding>, Option<Array>)> {
     let (gains_db, none) = (heard.reverberation.gains_db(), vec![0.0; heard.mics]);
-    let is_unequal = !arrivals.is_empty() && gains_db.iter().any(|gain_db| gain_db.abs() > UNEQUAL_DB);
-    let levelled = stated.calibrated(&none, if is_unequal { &gains_db } else { &none })?;
-    let (mut findings, corrected) = if arrivals.is_empty() {
-        (vec![Finding::NoSource], None)
-    } else {
-        wiring::judge(&levelled, arrivals, coherence, expect_deg)?
-    };
-
-    // Late channels look like other faults. The direct sound is their second witness, if it fits only without them.
-    let is_wired_wrongly = findings.iter().any(|finding| {
-        matches!(
-            finding,
-            Finding::NoFit | Finding::TooSmall { .. } | Finding::Misordered | Finding::Shifted { .. }
-        )
-    });
-    let would_fit = |delays: &Delays| {
-        let on_time: Vec<Arrival> = arrivals.iter().map(|arrival| arrival.without(&delays.samples)).collect();
-        wiring::fits_as_stated(stated, &on_time)
-    };
-    if let Some(late) = delays
-        .filter(|delays| delays.are_proven || delays.are_likely && is_wired_wrongly && would_fit(delays))
-    {
+    // Late channels look like any fault of the wiring, so they come first.
+    if let Some(late) = delays.filter(|delays| delays.are_proven) {
         let delays_s: Vec<f32> = late.samples.iter().map(|samples| samples / RATE_HZ as f32).collect();
         return Ok(match stated.calibrated(&delays_s, &gains_db) {
             Ok(calibrated) => (vec![Finding::Late], Some(calibrated)),
             Err(_) => (vec![Finding::NoFit], None),
         });
     }
+    if arrivals.is_empty() {
+        return Ok((vec![Finding::NoSource], None));
+    }
+    let is_unequal = gains_db.iter().any(|gain_db| gain_db.abs() > UNEQUAL_DB);
+    let levelled = stated.calibrated(&none, if is_unequal { &gains_db } else { &none })?;
+    let (mut findings, corrected) = wiring::judge(&levelled, arrivals, coherence, expect_deg)?;
     findings.extend(is_unequal.then_some(Finding::Unequal));
     Ok((findings, corrected.or(is_unequal.then_some(levelled))))
 }

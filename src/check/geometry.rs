@@ -32,6 +32,7 @@ pub(super) struct Geometry {
 }
 
 /// The plane wave that explains an arrival best.
+#[derive(Debug)]
 pub(super) struct PlaneWave {
     /// The part of the unit vector toward the source that lies along the array.
     along: Vec3,

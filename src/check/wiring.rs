@@ -41,6 +41,7 @@ pub(super) fn judge(
         array = larger;
         fit = Fit::new(&array, arrivals, coherence);
     }
+    fit.waves.iter().for_each(|(wave, arrival)| tracing::debug!(?wave, arrival.strength, "fitted a wave"));
     if !fit.is_close() {
         return Ok((vec![Finding::NoFit], None));
     }
@@ -97,12 +98,6 @@ pub(super) fn judge(
     Ok((findings, (corrected != *stated).then_some(corrected)))
 }
 
-/// Whether the arrivals are plane waves over the array just as it is stated.
-pub(super) fn fits_as_stated(array: &Array, arrivals: &[Arrival]) -> bool {
-    let fit = Fit::in_order(Geometry::new(array), (0..array.mics().len()).collect(), arrivals);
-    fit.is_close() && fit.stretch().is_none()
-}
-
 /// By how many slots `order` shifts the channels, if they are all the card's, and it does no more than that.
 fn shift_of(array: &Array, order: &[usize]) -> Option<usize> {
     let (mics, slots) = (array.mics(), array.mics().len());
@@ -122,10 +117,6 @@ impl<'a> Fit<'a> {
     fn new(array: &Array, arrivals: &'a [Arrival], coherence: &Coherence) -> Self {
         let geometry = Geometry::new(array);
         let order = Search::new(&geometry, arrivals, coherence).best_order();
-        Self::in_order(geometry, order, arrivals)
-    }
-
-    fn in_order(geometry: Geometry, order: Vec<usize>, arrivals: &'a [Arrival]) -> Self {
         let waves = arrivals.iter().map(|arrival| (geometry.wave(arrival, &order), arrival)).collect();
         Self { geometry, order, waves }
     }

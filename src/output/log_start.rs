@@ -47,8 +47,14 @@ struct ArrayFields {
 struct MicFields {
     channel: usize,
     position_m: [f32; 3],
+    #[serde(skip_serializing_if = "is_zero")]
     delay_s: f32,
+    #[serde(skip_serializing_if = "is_zero")]
     gain_db: f32,
+}
+
+fn is_zero(value: &f32) -> bool {
+    *value == 0.0
 }
 
 impl Start {

@@ -28,13 +28,13 @@ fn nothing_is_lost_while_capture_is_held_up_for_most_of_the_cards_buffer() {
 
 #[test]
 fn a_card_with_two_periods_goes_through_cpal_and_one_with_more_does_not() {
-    for (periods, has_larger_buffer) in [(2, false), (8, true)] {
+    for (periods, buffer) in [(2, "TwoPeriods"), (8, "Larger")] {
         let sandbox = Sandbox::new();
         sandbox
             .card("Array", "ReSpeaker", (6, 16000, "S16_LE"), &talker().pcm16())
             .limit_card("Array", 4608, periods);
         let run = sandbox.succeed(&format!("{LIVE} -v --duration 0.2 --record raw.wav"));
-        assert!(run.stderr.contains(&format!("has_larger_buffer: {has_larger_buffer}")), "{}", run.stderr);
+        assert!(run.stderr.contains(&format!("buffer: {buffer}")), "{}", run.stderr);
         assert!(sandbox.read("raw.wav")[104..].iter().any(|&byte| byte != 0));
     }
 }

@@ -154,11 +154,12 @@ fn expect_is_in_the_reported_frame_and_finds_any_rotation() {
     assert_says(&check(&scene, &text, "--expect nan"), 2, "give a number");
 }
 
-/// A real voice in a room.
+/// A real voice in a room, whose reflections are dense enough to come from all around.
 fn room(array: &Array, azimuth_deg: f32) -> Scene {
     let [voice, _] = voices();
     let reflected: Vec<f32> = voice.iter().map(|sample| 0.7 * sample).collect();
-    Scene::around(array, 4.0).sound(azimuth_deg, 0.0, &voice).reverberation(&reflected)
+    let direct = Scene::around(array, 4.0).sound(azimuth_deg, 0.0, &voice);
+    (0..6).fold(direct, |scene, _| scene.reverberation(&reflected))
 }
 
 /// Delays a channel by whole samples, whose number may change with the time.

@@ -37,7 +37,8 @@ pub(super) struct Callback {
     bytes: Producer<u8>,
     pieces: Producer<Piece>,
     reader: Thread,
-    has_asked_for_priority: bool,
+    /// Whether its thread is still to ask for real-time priority.
+    pub wants_priority: bool,
 }
 
 /// The other end of a callback's ring.
@@ -54,13 +55,13 @@ pub(super) fn ring(periods: usize, period_bytes: usize) -> (Callback, Captured) 
     let (pieces, captured_pieces) = RingBuffer::new(4 * periods);
     let (alarms, reader) = (Arc::default(), std::thread::current());
     let captured = Captured { alarms: Arc::clone(&alarms), bytes: captured_bytes, pieces: captured_pieces };
-    (Callback { alarms, bytes, pieces, reader, has_asked_for_priority: false }, captured)
+    (Callback { alarms, bytes, pieces, reader, wants_priority: false }, captured)
 }
 
 impl Callback {
     /// `bytes` holds whole samples of all channels, in a piece of any length.
     pub fn take(&mut self, bytes: &[u8], ended: Instant) {
-        if !std::mem::replace(&mut self.has_asked_for_priority, true) {
+        if std::mem::take(&mut self.wants_priority) {
             ask_for_real_time_priority();
         }
         if self.pieces.is_full() || self.bytes.push_entire_slice(bytes).is_err() {
@@ -101,7 +102,6 @@ mod tests {
     #[test]
     fn it_allocates_nothing_and_marks_what_follows_a_full_ring() {
         let ((mut callback, mut captured), now) = (ring(2, 4), Instant::now());
-        callback.has_asked_for_priority = true;
         let allocations = allocation_counter::measure(|| (1..=3).for_each(|n| callback.take(&[n; 4], now)));
         assert_eq!(allocations.count_total, 0);
         let mut next = || {

@@ -169,8 +169,8 @@ fn configure(
                  `pcm.array {{ type plug slave.pcm \"{id}\" hint.show on }}`, and use --device array"
             ),
         };
-        let Offer { period_len, has_larger_buffer, .. } = offer;
-        let settings = Settings { rate_hz, channels, sample_format, period_len, has_larger_buffer };
+        let Offer { period_len, buffer, .. } = offer;
+        let settings = Settings { rate_hz, channels, sample_format, period_len, buffer };
         return Ok(Choice { card: card.clone(), alias: alias.clone(), settings });
     }
     refuse!("{id} has no rate from 8 to 192 kHz with {channels} channels; see `pinna devices`")

@@ -35,8 +35,16 @@ pub(super) struct Offer {
     pub format: Option<SampleFormat>,
     /// The nearest period to the one asked for.
     pub period_len: u32,
-    /// Whether it can hold more than two such periods. A sound server has a buffer of its own instead.
-    pub has_larger_buffer: bool,
+    pub buffer: Buffer,
+}
+
+/// The most audio that can wait for the thread that reads an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Buffer {
+    TwoPeriods,
+    Larger,
+    /// A sound server keeps seconds of it.
+    InServer,
 }
 
 /// How a card is run.
@@ -46,7 +54,7 @@ pub(super) struct Settings {
     pub channels: usize,
     pub sample_format: SampleFormat,
     pub period_len: u32,
-    pub has_larger_buffer: bool,
+    pub buffer: Buffer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -152,7 +160,11 @@ pub(super) fn offer(
     Ok(Some(Offer {
         format: best.map(|(_, format)| format),
         period_len: period_len as u32,
-        has_larger_buffer: !is_server && buffer_len >= 3 * period_len,
+        buffer: match is_server {
+            true => Buffer::InServer,
+            false if buffer_len >= 3 * period_len => Buffer::Larger,
+            false => Buffer::TwoPeriods,
+        },
     }))
 }
 

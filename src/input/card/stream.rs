@@ -16,7 +16,7 @@ use rustix::io::Errno;
 
 use super::callback::Callback;
 use super::choose::Choice;
-use super::probe::{OpenError, Settings, open_configured};
+use super::probe::{Buffer, OpenError, Settings, open_configured};
 use crate::error::{Error, Result};
 
 /// How long ALSA's thread waits for audio before it looks whether it should end.
@@ -29,8 +29,10 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub fn start(choice: &Choice, callback: Callback) -> Result<Self> {
-        Ok(match choice.alias.device.as_ref().filter(|_| !choice.settings.has_larger_buffer) {
+    pub fn start(choice: &Choice, mut callback: Callback) -> Result<Self> {
+        // A thread that reads from a sound server polls, and with priority it would starve that server.
+        callback.wants_priority = choice.settings.buffer != Buffer::InServer;
+        Ok(match choice.alias.device.as_ref().filter(|_| choice.settings.buffer != Buffer::Larger) {
             Some(device) => Self { _cpal: Some(start_cpal(device, choice, callback)?), _alsa: None },
             None => Self { _cpal: None, _alsa: Some(Reader::start(choice, callback)?) },
         })
