@@ -34,6 +34,15 @@ impl Arrival {
     pub fn weight(&self) -> f32 {
         self.strength * self.strength
     }
+
+    /// As it would be if no channel had these `delays`.
+    pub fn without(&self, delays: &[f32]) -> Self {
+        let mean = delays.iter().sum::<f32>() / delays.len() as f32;
+        Self {
+            leads: self.leads.iter().zip(delays).map(|(lead, delay)| lead + delay - mean).collect(),
+            ..*self
+        }
+    }
 }
 
 /// One pair's correlation, at lags from `-MAX_LAG` up. It is positive if the second is ahead.

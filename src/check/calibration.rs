@@ -23,20 +23,30 @@ pub(super) fn judge(
     expect_deg: Option<f32>,
 ) -> Result<(Vec<Finding>, Option<Array>)> {
     let (gains_db, none) = (heard.reverberation.gains_db(), vec![0.0; heard.mics]);
-    // Late channels look like any fault of the wiring, so they come first.
-    if let Some(late) = delays.filter(|delays| delays.are_proven) {
+    let is_unequal = !arrivals.is_empty() && gains_db.iter().any(|gain_db| gain_db.abs() > UNEQUAL_DB);
+    let levelled = stated.calibrated(&none, if is_unequal { &gains_db } else { &none })?;
+    let (mut findings, corrected) = if arrivals.is_empty() {
+        (vec![Finding::NoSource], None)
+    } else {
+        wiring::judge(&levelled, arrivals, coherence, expect_deg)?
+    };
+
+    // Where no order explains the direct sound, that is a second witness, if it fits without the delays.
+    let is_unexplained =
+        findings.iter().any(|finding| matches!(finding, Finding::NoFit | Finding::TooSmall { .. }));
+    let would_fit = |delays: &Delays| {
+        let on_time: Vec<Arrival> = arrivals.iter().map(|arrival| arrival.without(&delays.samples)).collect();
+        wiring::fits_as_stated(stated, &on_time)
+    };
+    if let Some(late) =
+        delays.filter(|delays| delays.are_proven || delays.are_likely && is_unexplained && would_fit(delays))
+    {
         let delays_s: Vec<f32> = late.samples.iter().map(|samples| samples / RATE_HZ as f32).collect();
         return Ok(match stated.calibrated(&delays_s, &gains_db) {
             Ok(calibrated) => (vec![Finding::Late], Some(calibrated)),
             Err(_) => (vec![Finding::NoFit], None),
         });
     }
-    if arrivals.is_empty() {
-        return Ok((vec![Finding::NoSource], None));
-    }
-    let is_unequal = gains_db.iter().any(|gain_db| gain_db.abs() > UNEQUAL_DB);
-    let levelled = stated.calibrated(&none, if is_unequal { &gains_db } else { &none })?;
-    let (mut findings, corrected) = wiring::judge(&levelled, arrivals, coherence, expect_deg)?;
     findings.extend(is_unequal.then_some(Finding::Unequal));
     Ok((findings, corrected.or(is_unequal.then_some(levelled))))
 }

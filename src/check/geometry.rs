@@ -14,8 +14,8 @@ use crate::model::FFT;
 
 /// Unequal phase responses and the lag grid shift an arrival by about this much.
 const JITTER_SAMPLES: f32 = 0.15;
-/// Of the radius. Real plane waves leave under half of this, and two talkers taken for one leave more.
-const MAX_DISTORTION: f32 = 0.15;
+/// Of the radius. A housing bends a wave by up to 0.17, and two talkers taken for one leave more.
+const MAX_DISTORTION: f32 = 0.2;
 /// Distances that differ by less than this part of the smallest count as equal.
 const ALIKE: f32 = 0.15;
 /// No regular solid has more.

@@ -20,8 +20,9 @@ use crate::model::FRAME_STEP;
 /// Channels that seem to differ by less than this are on time.
 const LEAST_SPREAD: f32 = 0.6;
 /// How many times more is unexplained without the delays. Intact real arrays reach 1.4, and in simulated
-/// rooms one sample's delay gives 1.7 or more.
+/// rooms one sample's delay gives 1.7 or more. The lower limit needs a second witness.
 const CLEARLY_BETTER: f32 = 1.5;
+const BETTER: f32 = 1.15;
 /// Delays that all lie this near to whole samples of the input are taken to be those.
 const NEARLY_WHOLE: f32 = 0.25;
 /// A drift takes 3 s to show, and has to be a sample, and this many times the median scatter about its line.
@@ -40,8 +41,9 @@ pub(super) struct Timing<'a> {
 pub(super) struct Delays {
     /// For each microphone, behind the earliest.
     pub samples: Vec<f32>,
-    /// Whether they explain the sound clearly better than none.
+    /// Whether the reverberation alone proves them, and whether it at least favours them.
     pub are_proven: bool,
+    pub are_likely: bool,
 }
 
 /// The second microphone falls behind the first by so many parts in a million.
@@ -74,6 +76,7 @@ impl<'a> Timing<'a> {
         Some(Delays {
             samples: whole_if_nearly(delays, RATE_HZ as f32 / rate_hz as f32),
             are_proven: is_spread && without > CLEARLY_BETTER * with,
+            are_likely: is_spread && without > BETTER * with,
         })
     }
 

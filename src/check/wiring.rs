@@ -18,6 +18,10 @@ const MAX_HOUSING: f32 = 1.75;
 const STRETCH_QUANTILE: f32 = 0.75;
 /// Right geometries measure under 0.1; the rest is room for the curved wave of a near talker.
 const MAX_MISFIT: f32 = 0.25;
+/// Two steady sources can blend in most arrivals. Then one that fits so well proves the geometry, given
+/// more microphones than could fit by chance.
+const EXACT_MISFIT: f32 = 0.05;
+const FIT_BY_CHANCE: usize = 4;
 /// Weaker arrivals than this can break both limits through noise alone.
 const TRUSTED_STRENGTH: f32 = 0.22;
 /// The size is corrected, the order sought at that size, and then both once more.
@@ -98,6 +102,12 @@ pub(super) fn judge(
     Ok((findings, (corrected != *stated).then_some(corrected)))
 }
 
+/// Whether the arrivals are plane waves over the array just as it is stated.
+pub(super) fn fits_as_stated(array: &Array, arrivals: &[Arrival]) -> bool {
+    let fit = Fit::in_order(Geometry::new(array), (0..array.mics().len()).collect(), arrivals);
+    fit.is_close() && fit.stretch().is_none()
+}
+
 /// By how many slots `order` shifts the channels, if they are all the card's, and it does no more than that.
 fn shift_of(array: &Array, order: &[usize]) -> Option<usize> {
     let (mics, slots) = (array.mics(), array.mics().len());
@@ -117,6 +127,10 @@ impl<'a> Fit<'a> {
     fn new(array: &Array, arrivals: &'a [Arrival], coherence: &Coherence) -> Self {
         let geometry = Geometry::new(array);
         let order = Search::new(&geometry, arrivals, coherence).best_order();
+        Self::in_order(geometry, order, arrivals)
+    }
+
+    fn in_order(geometry: Geometry, order: Vec<usize>, arrivals: &'a [Arrival]) -> Self {
         let waves = arrivals.iter().map(|arrival| (geometry.wave(arrival, &order), arrival)).collect();
         Self { geometry, order, waves }
     }
@@ -128,7 +142,9 @@ impl<'a> Fit<'a> {
     }
 
     fn is_close(&self) -> bool {
-        self.quantile(|wave| wave.misfit, 0.5).is_none_or(|misfit| misfit <= MAX_MISFIT)
+        let is_within =
+            |share, most| self.quantile(|wave| wave.misfit, share).is_none_or(|misfit| misfit <= most);
+        is_within(0.5, MAX_MISFIT) || self.order.len() > FIT_BY_CHANCE && is_within(0.0, EXACT_MISFIT)
     }
 
     /// Over the trusted arrivals, if there are any.

@@ -8,7 +8,7 @@ use crate::array::{Array, MAX_CHANNELS};
 /// Levels are measured over 16 ms, at no more than twice this rate.
 const MEASURING_RATE_HZ: u32 = 8000;
 const WINDOW: usize = 128;
-/// So many windows in a row must agree.
+/// So many windows in a row must agree before a shift is kept.
 const AGREEING: u32 = 3;
 /// A silent slot is 25 dB below a microphone, and a microphone is within 12 dB of the others.
 const SILENT: f32 = 0.003;
@@ -28,8 +28,6 @@ pub(crate) struct Slots {
     /// What the last windows have shown, and how many did.
     shown: Option<usize>,
     agreeing: u32,
-    /// The windows since the card may have started anew.
-    windows: u32,
     shift: usize,
     is_settled: bool,
 }
@@ -52,7 +50,6 @@ impl Slots {
                 powers: [0.0; MAX_CHANNELS],
                 shown: None,
                 agreeing: 0,
-                windows: 0,
                 shift: 0,
                 is_settled: false,
             },
@@ -66,40 +63,39 @@ impl Slots {
 
     /// Says that the card may have started anew.
     pub fn unsettle(&mut self) {
-        (self.is_settled, self.shown, self.agreeing, self.windows) = (false, None, 0, 0);
+        (self.is_settled, self.agreeing) = (false, 0);
     }
 
     /// Puts the interleaved `samples` in the array's order. `tell` gets each shift that is found, and 0
     /// when there is none any more.
-    pub fn undo(&mut self, samples: &mut [f32], mut tell: impl FnMut(usize)) {
-        for instant in samples.chunks_exact_mut(self.channels) {
-            if self.instants.is_multiple_of(self.stride) {
-                let measured = self.powers.iter_mut().zip(&mut self.previous).zip(&instant[..self.slots]);
-                measured.for_each(|((power, previous), &sample)| {
-                    *power += (sample - std::mem::replace(previous, sample)).powi(2)
-                });
+    pub fn undo(&mut self, mut samples: &mut [f32], mut tell: impl FnMut(usize)) {
+        while !samples.is_empty() {
+            let len = samples.len().min((WINDOW * self.stride - self.instants) * self.channels);
+            let (part, rest) = samples.split_at_mut(len);
+            part.chunks_exact(self.channels).for_each(|instant| self.measure(instant));
+            // Even one window in the wrong order would give a ghost, so a shift is undone as soon as it shows.
+            let shown = if self.is_settled { None } else { self.shown_by(self.powers) };
+            for instant in part.chunks_exact_mut(self.channels) {
+                instant[..self.slots].rotate_left(shown.unwrap_or(self.shift));
             }
-            self.instants += 1;
             if self.instants == WINDOW * self.stride {
                 self.end_window().into_iter().for_each(&mut tell);
             }
-            instant[..self.slots].rotate_left(self.shift);
-            if !self.is_settled {
-                self.mute_what_is_in_doubt(instant);
-            }
+            samples = rest;
         }
     }
 
-    /// A microphone in another's slot would give a wrong direction, and one in a reference's slot would
-    /// have the talker taken for an echo.
-    fn mute_what_is_in_doubt(&self, instant: &mut [f32]) {
-        let seems_shifted = self.shown.is_some_and(|shown| shown != self.shift);
-        let is_in_doubt = |&slot: &usize| seems_shifted || self.windows <= 1 && !self.is_mic(slot);
-        (0..self.slots).filter(is_in_doubt).for_each(|slot| instant[slot] = 0.0);
-    }
-
-    fn is_mic(&self, slot: usize) -> bool {
-        self.mics >> slot & 1 == 1
+    fn measure(&mut self, instant: &[f32]) {
+        if self.instants.is_multiple_of(self.stride) {
+            for ((power, previous), &sample) in
+                self.powers.iter_mut().zip(&mut self.previous).zip(&instant[..self.slots])
+            {
+                // The step from digital silence to an offset is no sound.
+                *power += if *previous == 0.0 { 0.0 } else { (sample - *previous).powi(2) };
+                *previous = sample;
+            }
+        }
+        self.instants += 1;
     }
 
     /// Returns the shift, if there is news of it.
@@ -113,7 +109,6 @@ impl Slots {
         if self.is_settled {
             return None;
         }
-        self.windows = self.windows.saturating_add(1);
         let shown = self.shown_by(powers);
         (self.agreeing, self.shown) =
             (if shown == self.shown { self.agreeing.saturating_add(1) } else { 1 }, shown);
@@ -126,9 +121,10 @@ impl Slots {
         let mut ranked = powers;
         ranked[..self.slots].sort_unstable_by(|a, b| b.total_cmp(a));
         let usual = ranked[self.mics.count_ones() as usize / 2];
+        let is_mic = |slot: usize| self.mics >> slot & 1 == 1;
         let fits = |slot: usize, shift: usize| match powers[(slot + shift) % self.slots] {
             // With no shift, a dead microphone is no reason to doubt.
-            power if self.is_mic(slot) => shift == 0 || (usual / ALIKE..usual * ALIKE).contains(&power),
+            power if is_mic(slot) => shift == 0 || (usual / ALIKE..usual * ALIKE).contains(&power),
             power => power < SILENT * usual,
         };
         let mut shifts = (0..self.slots).filter(|&shift| (0..self.slots).all(|slot| fits(slot, shift)));
