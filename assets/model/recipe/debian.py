@@ -16,6 +16,21 @@ from .settings import RATE_HZ
 
 Audio = NDArray[np.float64]
 
+# Those of Debian 12.
+VERSIONS = {
+    "asterisk-core-sounds-en-g722": "1.6.1-1",
+    "asterisk-core-sounds-es-g722": "1.6.1-1",
+    "asterisk-core-sounds-ru-g722": "1.6.1-1",
+    "asterisk-moh-opsound-g722": "2.03-1.1",
+    "festvox-ru": "0.5+dfsg-6",
+    "fillets-ng-data-cs": "1.0.1-1.1",
+    "fillets-ng-data-nl": "1.0.1-1.1",
+    "klettres-data": "4:22.12.3-1",
+    "ktuberling-data": "4:22.12.3-1",
+    "sonic-pi-samples": "3.2.2~repack-8",
+    "tuxpaint-stamps-default": "2022.06.04-1",
+}
+
 
 @dataclass(frozen=True)
 class Collection:
@@ -58,7 +73,9 @@ def unpack(package: str, cache: Path) -> Path:
     root = cache / package
     if not root.exists():
         cache.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["apt-get", "download", package], cwd=cache, check=True)
+        subprocess.run(
+            ["apt-get", "download", f"{package}={VERSIONS[package]}"], cwd=cache, check=True
+        )
         archive = next(cache.glob(f"{package}_*.deb"))
         partial = cache / f"{package}.partial"
         subprocess.run(["dpkg", "--extract", archive, partial], check=True)

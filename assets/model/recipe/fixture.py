@@ -12,6 +12,7 @@ from torch import Tensor
 from . import weights
 from .features import network_input, spectra
 from .geometry import Arrays, unit_vectors
+from .network import Network
 from .settings import FFT, FRAME_STEP, FRAMES_PER_HOP, RATE_HZ, SHAPES, SPEED_OF_SOUND_M_S
 
 LENGTH = FFT + (11 * FRAMES_PER_HOP - 1) * FRAME_STEP
@@ -36,6 +37,13 @@ def two_noises(mics_m: Tensor) -> Tensor:
 
 
 @torch.no_grad()
+def answers(network: Network, shape: int, mics_m: Tensor, audio: Tensor) -> Tensor:
+    """For 16-bit audio (sample, mic)."""
+    heard = network_input(spectra(audio.T[None] / 32768), Arrays(shape, mics_m[None], 0.1))
+    batch: Tensor = network(*heard, torch.tensor([shape]))
+    return batch[0].contiguous()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
@@ -46,14 +54,9 @@ def main() -> None:
     tensors = {}
     for shape, name in enumerate(SHAPES):
         mics_m = torch.tensor(MICS_M[shape])
-        audio = two_noises(mics_m)
-        arrays = Arrays(shape, mics_m[None], 0.1)
-        answers = network(
-            *network_input(spectra(audio[None] / 32768), arrays), torch.tensor([shape])
-        )
-        tensors[f"{name}.mics_m"] = mics_m
-        tensors[f"{name}.audio"] = audio.T.contiguous()
-        tensors[f"{name}.answers"] = answers[0].contiguous()
+        audio = two_noises(mics_m).T.contiguous()
+        tensors[f"{name}.mics_m"], tensors[f"{name}.audio"] = mics_m, audio
+        tensors[f"{name}.answers"] = answers(network, shape, mics_m, audio)
     save_file(tensors, args.out)
 
 

@@ -18,6 +18,7 @@ from .settings import (
     VOTES,
     ZONES,
     Layer,
+    Layers,
 )
 
 # Forgetting per hop. The slowest, 2 s, bounds how long a restarted engine takes to agree with
@@ -87,7 +88,7 @@ class Convolution(nn.Module):
         return signal + out if role == "residual" else out
 
 
-def stack(layers: tuple[Layer, ...], inputs: int, circular: bool) -> nn.Sequential:
+def stack(layers: Layers, inputs: int, circular: bool) -> nn.Sequential:
     built = nn.Sequential()
     for layer in layers:
         built.append(Convolution(layer, inputs, circular))
@@ -96,12 +97,13 @@ def stack(layers: tuple[Layer, ...], inputs: int, circular: bool) -> nn.Sequenti
 
 
 class Network(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, gate: Layers = GATE, trunk: Layers = TRUNK) -> None:
         super().__init__()
-        self.gate = stack(GATE, CUES, circular=False)
-        self.entries = nn.ModuleList(Convolution(TRUNK[0], VOTES, circular=True) for _ in SHAPES)
-        self.trunk = stack(TRUNK[1:], TRUNK[0].outputs, circular=True)
-        self.get_parameter(f"trunk.{len(TRUNK) - 2}.bias").data[:ZONES] = -4
+        self.layers = gate, trunk
+        self.gate = stack(gate, CUES, circular=False)
+        self.entries = nn.ModuleList(Convolution(trunk[0], VOTES, circular=True) for _ in SHAPES)
+        self.trunk = stack(trunk[1:], trunk[0].outputs, circular=True)
+        self.get_parameter(f"trunk.{len(trunk) - 2}.bias").data[:ZONES] = -4
 
     def forward(self, maps: Tensor, cues: Tensor, shape: Tensor) -> Tensor:
         """(scene, hop, azimuth, output); `shape` says which kind of array each scene has."""

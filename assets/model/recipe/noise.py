@@ -4,35 +4,53 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .devices import Devices
 from .draw import chance, decibels, directions, log_uniform, ripple, uniform
 from .features import bin_frequencies_hz, spectra, wavenumbers
-from .settings import RATE_HZ
+from .pitched import cycles
 
 NOISE_WAVES = 96
 
 
 def own_noise(scenes: int, mics: int, length: int) -> Tensor:
-    """Hiss, gusts of wind on each microphone, and interference that all channels share."""
+    """Hiss, and gusts of wind on each microphone."""
     frequency_hz = bin_frequencies_hz()
     hiss = spectra(torch.randn(scenes, mics, length))
     time = torch.linspace(0, 6, hiss.shape[2])
     gusts = (ripple(time, scenes, 1) + 0.6 * ripple(2 * time, scenes, mics)).exp()
     wind = chance(0.12, scenes, 1, 1) * decibels(10, 35, scenes, 1, 1) * gusts
     rumble = 1 / (1 + (frequency_hz / log_uniform(60, 400, scenes, 1, 1, 1)) ** 2)
-    shared = spectra(torch.randn(scenes, 1, length))
-    shared *= ripple(frequency_hz / 3000, scenes, 1, 1).mul(0.6).exp()
-    shared *= chance(0.2, scenes, 1, 1, 1) * uniform(0, 0.45, scenes, 1, 1, 1)
-    return hiss * (1 + wind[..., None] * rumble) * decibels(-2, 2, scenes, mics, 1, 1) + shared
+    return hiss * (1 + wind[..., None] * rumble) * decibels(-2, 2, scenes, mics, 1, 1)
 
 
-def noise_field(mics_m: Tensor, length: int) -> Tensor:
+def shared_noise(scenes: int, mics: int, length: int) -> Tensor:
+    """What the wiring adds to all channels at once: hiss, mains buzz, or a converter's whine."""
+    each = (scenes, 1)
+    mains_hz = torch.where(chance(0.5, *each), 50.0, 60.0)
+    pitch_hz = torch.where(chance(0.7, *each), mains_hz, log_uniform(100, 4000, *each))
+    phase = cycles(pitch_hz, torch.zeros(each), torch.ones(each), length)
+    duty = torch.where(chance(0.5, *each), 0.5, log_uniform(0.01, 0.5, *each))
+    buzz = ((phase < duty).float() - duty) / (duty * (1 - duty)).sqrt()
+    of_buzz = torch.where(chance(0.55, *each), 0, uniform(0.7, 1.3, *each).clamp(max=1))
+    audio = of_buzz * buzz + (1 - of_buzz**2).sqrt() * torch.randn(scenes, length)
+
+    octaves = torch.log2((bin_frequencies_hz() + 100) / 2000)
+    shape_db = uniform(-3, 1.5, *each) * octaves + 3 * ripple((octaves + 4.4) / 6.5, scenes)
+    colour = 10 ** (chance(0.65, *each) * shape_db / 20)
+    return spectra(audio[:, None]) * colour[:, None, None] * decibels(-2, 2, scenes, mics, 1, 1)
+
+
+def noise_field(devices: Devices, length: int) -> Tensor:
     """Noise from all around, stronger on one side in some scenes, plus the sensors' own."""
-    scenes, mics, _ = mics_m.shape
+    scenes, mics, _ = devices.mics_m.shape
     toward = directions(scenes, NOISE_WAVES)
     lopsided = chance(0.5, scenes, 1) * uniform(0, 2.5, scenes, 1)
     power = (lopsided * (toward * directions(scenes, 1)).sum(-1)).softmax(1)
-    phase = (mics_m @ toward.mT)[..., None] * wavenumbers()
-    steering = torch.polar(power.sqrt()[:, None, :, None], phase)
+    gain, lead_m = power.sqrt()[:, None, :, None], (devices.mics_m @ toward.mT)[..., None]
+    if devices.housings:
+        shade, detour_m = devices.housings.scatter(toward, wavenumbers())
+        gain, lead_m = gain * shade.exp(), lead_m - detour_m
+    steering = torch.polar(gain, lead_m * wavenumbers())
     diffuse = torch.einsum("smwk,wtk->smtk", steering, spectra(torch.randn(NOISE_WAVES, length)))
 
     octaves = torch.log2((bin_frequencies_hz() + 100) / 1000)
@@ -48,17 +66,11 @@ def noise_field(mics_m: Tensor, length: int) -> Tensor:
 
 
 def through_hardware(sound: Tensor, rough: Tensor) -> Tensor:
-    """Microphones that differ, and converters that run slower than the model."""
+    """Microphones differ in gain and phase."""
     scenes, mics, _, _ = sound.shape
-    frequency_hz = bin_frequencies_hz()
-    position = torch.log2(frequency_hz / 100 + 1) / 6.4
+    position = torch.log2(bin_frequencies_hz() / 100 + 1) / 6.4
     mismatch = rough[:, None, None]
     gain = torch.exp((0.05 + 0.15 * mismatch) * ripple(position, scenes, mics))
     gain *= torch.exp(uniform(0, 0.4, scenes, 1, 1) * ripple(position, scenes, 1))
-    # Half of the slow ones run at 8 kHz.
-    top_hz = torch.where(chance(0.1, scenes, 1, 1), uniform(2000, 6000, scenes, 1, 1), RATE_HZ)
-    top_hz = top_hz.clamp(min=4000)
-    response = torch.polar(
-        gain * (frequency_hz < top_hz), 0.12 * mismatch * ripple(position, scenes, mics)
-    )
+    response = torch.polar(gain, 0.12 * mismatch * ripple(position, scenes, mics))
     return sound * response[:, :, None]

@@ -29,6 +29,10 @@ class Optimizer:
         rows, columns = (max(p.shape[axis] for p in self.hidden) for axis in (0, 1))
         self.velocity = torch.zeros(len(self.hidden), rows, columns)
 
+    def state(self) -> list[Tensor]:
+        """All that it remembers, once it has taken a step. A CUDA graph holds these tensors."""
+        return [self.velocity, *(part for own in self.adam.state.values() for part in own.values())]
+
     @torch.no_grad()
     def step(self) -> None:
         _, rows, columns = self.velocity.shape

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .draw import chance, decibels, directions, log_uniform, uniform
+from .housings import Housings
 from .settings import RATE_HZ, SPEED_OF_SOUND_M_S
 
 RESPONSE = 16384  # samples of each impulse response
@@ -17,6 +18,8 @@ EARLY_ORDER = 8
 LATE_ARRIVALS = 2500
 OBJECTS = 6
 SAMPLES_PER_M = RATE_HZ / SPEED_OF_SOUND_M_S
+# A housing treats every frequency of a reflection as it does 1.2 kHz, which keeps each an impulse.
+MIDDLE_WAVENUMBER = 22.0
 
 
 @dataclass
@@ -120,7 +123,14 @@ def object_echoes(offset_m: Tensor) -> tuple[Tensor, Tensor]:
     return images, of_direct * path_m / distance_m
 
 
-def echoes(rooms: Rooms, mics_m: Tensor, offset_m: Tensor, muffle: Tensor, table: Tensor) -> Tensor:
+def echoes(
+    rooms: Rooms,
+    mics_m: Tensor,
+    offset_m: Tensor,
+    muffle: Tensor,
+    table: Tensor,
+    housings: Housings | None = None,
+) -> Tensor:
     """Impulse responses (scene, source, mic, sample) without the direct sound, whose gain is 1.
 
     `offset_m` places the sources from the array, `muffle` scales their first reflections,
@@ -138,6 +148,13 @@ def echoes(rooms: Rooms, mics_m: Tensor, offset_m: Tensor, muffle: Tensor, table
 
     path_m = (images[:, :, None] - mics_m[:, None, :, None]).norm(dim=-1)
     gain = (strength * distance_m[..., None])[:, :, None] / path_m.clamp(min=0.1)
+    if housings:
+        toward = torch.nn.functional.normalize(images, dim=-1).flatten(1, 2)
+        shade, detour_m = (
+            part.unflatten(2, (sources, -1)).transpose(1, 2)[..., 0]
+            for part in housings.scatter(toward, torch.tensor([MIDDLE_WAVENUMBER]))
+        )
+        gain, path_m = gain * shade.exp(), path_m + detour_m
     length = RESPONSE * OVERSAMPLING
     arrival = (LEAD + (path_m - distance_m[..., None, None]) * SAMPLES_PER_M) * OVERSAMPLING
     gain = gain * (arrival < length - 2)

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 
-FORMAT = 1
+FORMAT = 2
 SPEED_OF_SOUND_M_S = 343.0
 
 RATE_HZ = 16000
@@ -30,8 +30,10 @@ BANKS_PER_GROUP = 4
 HEADS = 4  # one linear vote and three sharpened ones
 VOTES = RINGS * HEADS * BANKS // BANKS_PER_GROUP
 
-# Azimuth means little near the poles, so each cap has outputs of its own beside the belt's.
-ZONES = 3  # below, belt, above
+# Azimuth means little near the poles, so each cap has outputs of its own beside the belt's. Of
+# two sources at one azimuth of the belt, the upper has the last zone.
+ZONES = 4
+BELOW, BELT, ABOVE, STACKED = range(ZONES)
 CAP_EDGE_DEG = 60.0
 OUTPUTS = 3 * ZONES  # presence logit, elevation in radians, speech logit
 
@@ -49,6 +51,8 @@ class Layer:
     dilation: int = 1
 
 
+Layers = tuple[Layer, ...]
+
 # Along the banks of one frame, zero-padded.
 GATE = (
     Layer("plain", 32, 3),
@@ -57,7 +61,7 @@ GATE = (
     Layer("head", 2 * HEADS),
 )
 # Around the azimuths of one hop, circular. The first layer has weights for each shape of array.
-WIDTH = 48
+WIDTH = 56
 TRUNK = (
     Layer("plain", WIDTH),
     Layer("memory", 2 * WIDTH),
@@ -72,7 +76,7 @@ TRUNK = (
 )
 
 
-def metadata(name: str) -> dict[str, str]:
+def metadata(name: str, gate: Layers, trunk: Layers) -> dict[str, str]:
     """The header of the weights file."""
     header = {
         "format": FORMAT,
@@ -89,7 +93,7 @@ def metadata(name: str) -> dict[str, str]:
             "azimuths": AZIMUTHS,
             "rings_deg": dict(zip(SHAPES, RINGS_DEG, strict=True)),
         },
-        "gate": [asdict(layer) for layer in GATE],
-        "trunk": [asdict(layer) for layer in TRUNK],
+        "gate": [asdict(layer) for layer in gate],
+        "trunk": [asdict(layer) for layer in trunk],
     }
     return {"pinna": json.dumps(header)}

@@ -1,7 +1,7 @@
 """Train the model: python -m recipe.train CORPUS_DIR OUT_DIR
 
 Writes OUT_DIR/model.safetensors. Run again after an interruption, it goes on from
-OUT_DIR/checkpoint.pt. The schedule follows the clock, so a faster GPU takes more steps.
+OUT_DIR/checkpoint.pt. The seed and the number of steps fix every scene that it hears.
 """
 
 import argparse
@@ -21,34 +21,40 @@ from .scenes import random_scenes
 from .sounds import Corpus
 from .targets import losses, targets
 
-WARM_UP = 0.02  # of the schedule
-REPORT_S = 20.0
+WARM_UP, COOL_DOWN = 0.01, 0.7  # of the steps
+BATCHES_PER_RENDERING = 3
+REPORT_STEPS = 2400
 
 
 class Pool:
     """The newest rendered scenes. Each rendering has one kind of array; a batch mixes them."""
 
-    def __init__(self, corpus: Corpus, renderings: int, scenes: int, dtype: torch.dtype) -> None:
-        self.corpus, self.scenes, self.dtype, self.rendered = corpus, scenes, dtype, 0
-        self.size = renderings * scenes
-        self.columns = [part.new_empty(self.size, *part.shape[1:]) for part in self.render()]
-        for _ in range(renderings):
+    def __init__(self, corpus: Corpus, args: argparse.Namespace, first: int) -> None:
+        """It begins with the renderings from the one numbered `first` on."""
+        self.corpus, self.seed, self.renderings = corpus, args.seed, args.pool
+        self.scenes, self.next = BATCHES_PER_RENDERING * args.batch, first
+        size = self.renderings * self.scenes
+        self.columns = [part.new_empty(size, *part.shape[1:]) for part in self.render()]
+        for _ in range(self.renderings):
             self.refresh()
 
     @torch.no_grad()
     def render(self) -> list[Tensor]:
+        random.seed(f"{self.seed} {self.next}")
+        torch.manual_seed(random.getrandbits(63))
         scenes = random_scenes(self.corpus, self.scenes)
-        maps, cues = network_input(scenes.spectra, scenes.arrays, self.dtype)
+        dtype = torch.float16 if scenes.spectra.is_cuda else torch.float32
+        maps, cues = network_input(scenes.spectra, scenes.arrays, dtype)
         return [maps, cues, torch.full((self.scenes,), scenes.arrays.shape), targets(scenes)]
 
     def refresh(self) -> None:
-        oldest = self.rendered % self.size
+        oldest = self.next % self.renderings * self.scenes
         for column, part in zip(self.columns, self.render(), strict=True):
             column[oldest : oldest + self.scenes] = part
-        self.rendered += self.scenes
+        self.next += 1
 
     def draw(self, scenes: int) -> list[Tensor]:
-        index = torch.randint(self.size, (scenes,))
+        index = torch.randint(len(self.columns[0]), (scenes,))
         return [column[index] for column in self.columns]
 
 
@@ -71,13 +77,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--seconds", type=float, default=500, help="of training, after start-up")
+    parser.add_argument("--steps", type=int, default=120_000)
     parser.add_argument("--rate", type=float, default=4e-3, help="the peak learning rate")
     parser.add_argument("--batch", type=int, default=24)
     parser.add_argument("--pool", type=int, default=48, help="renderings kept, of 0.9 GB each")
     parser.add_argument("--reuse", type=int, default=4, help="times that a scene is trained on")
-    parser.add_argument("--start-from", type=Path, help="weights to go on training")
-    parser.add_argument("--name", default="pinna-1", help="what logs will call the model")
+    parser.add_argument("--name", default="pinna-2", help="what logs will call the model")
     return parser.parse_args()
 
 
@@ -90,18 +95,17 @@ def main() -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     checkpoint = args.out / "checkpoint.pt"
     saved = torch.load(checkpoint) if checkpoint.exists() else None
-    steps, trained_s = (saved["steps"], saved["trained_s"]) if saved else (0, 0.0)
-    random.seed(args.seed + steps)
-    torch.manual_seed(args.seed + steps)
+    first_step, steps_per_rendering = (
+        saved["steps"] if saved else 0,
+        BATCHES_PER_RENDERING * args.reuse,
+    )
 
-    network = weights.load(args.start_from) if args.start_from else Network()
-    if saved:
-        network.load_state_dict(saved["network"])
+    torch.manual_seed(args.seed)
+    network = Network()
     if on_gpu:
         network.compile(fullgraph=True)
     optimizer = Optimizer(network)
-    dtype = torch.float16 if on_gpu else torch.float32
-    pool = Pool(Corpus.load(args.corpus), args.pool, 3 * args.batch, dtype)
+    pool = Pool(Corpus.load(args.corpus), args, first_step // steps_per_rendering)
     recent = torch.zeros(3)
 
     def learn() -> None:
@@ -113,32 +117,32 @@ def main() -> None:
         terms.sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
         optimizer.step()
-        recent.lerp_(terms.detach(), 0.005)
+        recent.lerp_(terms.detach(), 0.002)
 
+    # A step at the rate of 0 moves no weight, and gives the optimizer the tensors that it keeps.
     step = as_cuda_graph(learn) if on_gpu else learn
+    step()
+    state = [*network.state_dict().values(), *optimizer.state(), recent]
+    for tensor, stored in zip(state, saved["state"], strict=True) if saved else ():
+        tensor.copy_(stored)
     print(f"started in {time.monotonic() - began:.0f} s", flush=True)
 
-    zero_s, reported_s = time.monotonic() - trained_s, trained_s
-    while trained_s < args.seconds:
-        progress = trained_s / args.seconds
-        optimizer.rate.fill_(args.rate * min(progress / WARM_UP, 1, (1 - progress) / 0.8))
-        for _ in range(3 * args.reuse):
-            step()
-            steps += 1
-        pool.refresh()
-        trained_s = time.monotonic() - zero_s
-        if trained_s >= min(reported_s + REPORT_S, args.seconds):
-            reported_s = trained_s
+    for steps in range(first_step + 1, args.steps + 1):
+        progress = steps / args.steps
+        optimizer.rate.fill_(args.rate * min(progress / WARM_UP, 1, (1 - progress) / COOL_DOWN))
+        step()
+        if steps % steps_per_rendering == 0:
+            pool.refresh()
+        if steps % REPORT_STEPS == 0 or steps == args.steps:
             if not recent.isfinite().all():
-                raise SystemExit("the loss is not finite; run again to resume from the checkpoint")
+                raise SystemExit("the loss is not finite; lower --rate, and run again to resume")
             presence, elevation, speech = recent.tolist()
             print(
-                f"{trained_s:4.0f} s  {steps} steps  {pool.rendered} scenes  {presence=:.3f}"
+                f"{time.monotonic() - began:4.0f} s  {steps} steps  {presence=:.3f}"
                 f"  {elevation=:.3f}  {speech=:.3f}",
                 flush=True,
             )
-            state = {"network": network.state_dict(), "steps": steps, "trained_s": trained_s}
-            torch.save(state, checkpoint.with_suffix(".partial"))
+            torch.save({"state": state, "steps": steps}, checkpoint.with_suffix(".partial"))
             checkpoint.with_suffix(".partial").replace(checkpoint)
             weights.save(network, args.out / "model.safetensors", args.name)
 

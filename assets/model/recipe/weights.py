@@ -1,11 +1,14 @@
 """The safetensors file that pinna loads."""
 
+import json
 from pathlib import Path
 
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from .network import Network
-from .settings import SHAPES, metadata
+from .settings import FORMAT, SHAPES, Layer, metadata
 
 
 def stored_name(parameter: str) -> str:
@@ -16,12 +19,17 @@ def stored_name(parameter: str) -> str:
     return f"{part}.{int(index) + (part == 'trunk')}.{kind}"
 
 
-def save(network: Network, path: Path, name: str) -> None:
+def save(network: Network, path: Path, name: str, extra: dict[str, Tensor] | None = None) -> None:
     tensors = {stored_name(key): value.cpu() for key, value in network.state_dict().items()}
-    save_file(tensors, path, metadata(name))
+    save_file(tensors | (extra or {}), path, metadata(name, *network.layers))
 
 
 def load(path: Path) -> Network:
-    network, tensors = Network(), load_file(path)
+    with safe_open(path, "pt") as file:
+        header = json.loads(file.metadata()["pinna"])
+    if header["format"] != FORMAT:
+        raise SystemExit(f"{path} has format {header['format']}; the recipe reads only {FORMAT}")
+    gate, trunk = (tuple(Layer(**layer) for layer in header[part]) for part in ("gate", "trunk"))
+    network, tensors = Network(gate, trunk), load_file(path)
     network.load_state_dict({key: tensors[stored_name(key)] for key in network.state_dict()})
     return network

@@ -23,26 +23,22 @@ from .score import Look, Record
 Locate = Callable[[Record, Path], list[Record]]
 
 
-def replay(program: Path, flags: list[str], clip: Record, wav: Path) -> list[Record]:
+def replayed(program: Path, flags: list[str], clip: Record, wav: Path) -> tuple[list[Record], str]:
+    """The estimates, and what went to standard error."""
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as array:
         for channel, position_m in zip(clip["channels"], clip["mics_m"], strict=True):
-            print(
-                f"[[mic]]\nchannel = {channel}\nposition_m = {position_m}", file=array, flush=True
-            )
-        command = [
-            str(program),
-            "replay",
-            str(wav),
-            "--array",
-            array.name,
-            "--headless",
-            "--log",
-            "-",
-        ]
-        done = subprocess.run(command + flags, capture_output=True, text=True)
+            array.write(f"[[mic]]\nchannel = {channel}\nposition_m = {position_m}\n")
+        array.flush()
+        command = [str(program), "replay", str(wav), "--array", array.name, "--headless"]
+        done = subprocess.run([*command, "--log", "-", *flags], capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(done.stderr)
-    return [line for line in map(json.loads, done.stdout.splitlines()) if "sources" in line]
+    log = map(json.loads, done.stdout.splitlines())
+    return [line for line in log if "sources" in line], done.stderr
+
+
+def replay(program: Path, flags: list[str], clip: Record, wav: Path) -> list[Record]:
+    return replayed(program, flags, clip, wav)[0]
 
 
 def run(manifest: Path, locate: Locate) -> dict[str, list[list[Look]]]:
