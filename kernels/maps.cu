@@ -159,6 +159,7 @@ struct Vote {
     Span<const float4> summaries;   // [frame][bank]: a BankSummary
     Span<const float> gates;        // [frame][bank]: HEADS weights, HEADS sharpnesses
     Span<const float> srp_weights;  // [bank]
+    Span<const unsigned> rolls;     // [hop], on the host: by how many azimuths its votes move on
     Span<float> votes;              // [hop][direction][head][group]
     Span<float> srp;                // [hop][direction]
 };
@@ -173,6 +174,7 @@ KERNEL(128) vote(Alarm alarm, Vote job) {
     Guard guard(alarm);
     const unsigned hop = blockIdx.y, thread = blockIdx.x * blockDim.x + threadIdx.x;
     const unsigned group = thread % GROUPS, direction = thread / GROUPS;
+    const unsigned rolled = (direction + guard.read(job.rolls, hop) * RINGS) % DIRECTIONS;
     float own[FRAMES_PER_HOP][PER_GROUP];
 #pragma unroll
     for (unsigned frame = 0; frame < FRAMES_PER_HOP; ++frame) {
@@ -209,7 +211,7 @@ KERNEL(128) vote(Alarm alarm, Vote job) {
     }
 #pragma unroll
     for (unsigned head = 0; head < HEADS && direction < DIRECTIONS; ++head) {
-        guard.write(job.votes, ((hop * DIRECTIONS + direction) * HEADS + head) * GROUPS + group, sums[head]);
+        guard.write(job.votes, ((hop * DIRECTIONS + rolled) * HEADS + head) * GROUPS + group, sums[head]);
     }
     for (unsigned apart = GROUPS / 2; apart > 0; apart /= 2) power += __shfl_xor_sync(ALL_LANES, power, apart);
     if (direction < DIRECTIONS && group == 0) guard.write(job.srp, hop * DIRECTIONS + direction, power);

@@ -39,7 +39,7 @@ impl Stages {
             ingest.take(&mut samples)?;
         }
         let (spectra, sounding) = ingest.spectra(ingest.hops() - 1..ingest.hops());
-        cpu.submit(Batch { spectra, sounding })?;
+        cpu.submit(Batch { spectra, sounding, rolls: &[0] })?;
         Ok(Self {
             spectra: spectra.as_chunks().0.to_vec(),
             sounding: sounding.to_vec(),
@@ -68,7 +68,7 @@ impl Stages {
         ("vote", |hop| hop.cpu.vote(0)),
         ("trunk", |hop| hop.cpu.answer(0)),
         ("track", |hop| {
-            let peaks = hop.finder.peaks(hop.cpu.answers(1).hop(0), hop.options.estimator);
+            let peaks = hop.finder.peaks(hop.cpu.answers(1).hop(0), 0, hop.options.estimator);
             hop.tracker.step(Observation { peaks, ..Observation::default() }, &hop.options, &mut Vec::new());
         }),
     ];
@@ -81,7 +81,11 @@ impl Stages {
             Processor::SpinningGpu => Box::new(CudaEngine::new(Gpu::open_spinning()?, &self.plan, 1)?),
         };
         Ok(move |map: &mut Vec<f32>| {
-            engine.submit(Batch { spectra: self.spectra.as_flattened(), sounding: &self.sounding })?;
+            engine.submit(Batch {
+                spectra: self.spectra.as_flattened(),
+                sounding: &self.sounding,
+                rolls: &[0],
+            })?;
             engine.collect().map(|output| output.network.clone_into(map))
         })
     }

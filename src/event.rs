@@ -34,6 +34,8 @@ pub enum Event {
         azimuth_deg: Option<f32>,
         #[serde(serialize_with = "logged_elevation")]
         elevation_deg: Option<f32>,
+        #[serde(serialize_with = "logged_azimuth", skip_serializing_if = "Option::is_none")]
+        world_azimuth_deg: Option<f32>,
     },
     /// The source `id` sounded from `start_s` to `end_s`, with no pause of 0.3 s. `speech` is the probability
     /// that it spoke, and `level_dbfs` the microphones' level meanwhile. Only the program gives a `path`.
@@ -46,6 +48,8 @@ pub enum Event {
         azimuth_deg: Option<f32>,
         #[serde(serialize_with = "logged_elevation")]
         elevation_deg: Option<f32>,
+        #[serde(serialize_with = "logged_azimuth", skip_serializing_if = "Option::is_none")]
+        world_azimuth_deg: Option<f32>,
         speech: f32,
         level_dbfs: f32,
         #[serde(skip_serializing_if = "Option::is_none")]

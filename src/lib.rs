@@ -34,6 +34,7 @@ mod output;
 mod pipeline;
 mod rounding;
 mod session;
+mod table_row;
 mod text;
 mod track;
 

@@ -223,6 +223,11 @@ impl Session {
         &self.supply
     }
 
+    /// The time at which the block in hand ends.
+    pub(crate) fn block_end_s(&self) -> f64 {
+        self.supply.format.seconds(self.position)
+    }
+
     /// The block in hand, interleaved.
     pub(crate) fn samples(&self) -> &[f32] {
         &self.samples

@@ -4,7 +4,7 @@
 const DASHES: [char; 6] = ['\u{2010}', '\u{2011}', '\u{2012}', '\u{2013}', '\u{2014}', '\u{2212}'];
 
 #[derive(Clone)]
-pub(super) struct Row {
+pub(crate) struct Row {
     /// Counted from 1.
     pub line: usize,
     pub is_comment: bool,
@@ -60,11 +60,11 @@ impl Row {
 }
 
 /// Within a cell a comma is a decimal one.
-pub(super) fn number(cell: &str) -> Option<f64> {
+pub(crate) fn number(cell: &str) -> Option<f64> {
     cell.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite() && !cell.ends_with(','))
 }
 
-pub(super) fn words(cell: &str) -> impl DoubleEndedIterator<Item = &str> {
+pub(crate) fn words(cell: &str) -> impl DoubleEndedIterator<Item = &str> {
     cell.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty())
 }
 

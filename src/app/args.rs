@@ -181,20 +181,20 @@ pub(super) struct ArrayArgs {
 }
 
 /// A preset, unless there is a file of that name or it looks like a path.
-pub(super) fn load_array(name: &Path) -> Result<Array> {
+pub(super) fn load_array(name: &Path, speed_m_s: Option<f32>) -> Result<Array> {
     match name.to_str() {
-        Some(preset) if !name.is_file() && !preset.contains(['/', '.']) => Array::preset(preset),
-        _ => Array::load(name),
+        Some(preset) if !name.is_file() && !preset.contains(['/', '.']) => {
+            speed_m_s.into_iter().try_fold(Array::preset(preset)?, Array::with_speed_of_sound_m_s)
+        }
+        _ => Array::load_in(name, speed_m_s),
     }
 }
 
 impl ArrayArgs {
     pub fn load(&self) -> Result<Array> {
-        let mut array = load_array(&self.array)?;
-        if let Some(rotation_deg) = self.rotate {
-            array = array.with_rotation_deg(rotation_deg)?;
-        }
-        self.speed_of_sound.into_iter().try_fold(array, Array::with_speed_of_sound_m_s)
+        self.rotate
+            .into_iter()
+            .try_fold(load_array(&self.array, self.speed_of_sound)?, Array::with_rotation_deg)
     }
 }
 
@@ -240,6 +240,12 @@ pub(super) struct RunArgs {
     /// A model to use in place of the embedded one
     #[arg(long, value_name = "FILE")]
     pub model: Option<PathBuf>,
+    /// Find sources only by their sound between these frequencies, up to half the input's rate [default: 100,7600]
+    #[arg(long, value_name = "LO,HI", value_parser = band, allow_hyphen_values = true)]
+    pub band: Option<[f32; 2]>,
+    /// Rows of t,yaw_deg, or a log that has them: how far the array has turned counter-clockwise
+    #[arg(long, value_name = "FILE|-")]
+    pub yaw: Option<PathBuf>,
     /// The confidence, from 0 to 1, at which a source is first reported
     #[arg(long, value_name = "P", default_value_t = Options::default().threshold)]
     pub threshold: f32,
@@ -281,6 +287,13 @@ fn sector(text: &str) -> Result<Sector> {
     }
 }
 
+fn band(text: &str) -> Result<[f32; 2]> {
+    match numbers(text).as_deref() {
+        Some(&[low_hz, high_hz]) => Ok([low_hz, high_hz]),
+        _ => refuse!("give two frequencies in Hz, such as 8000,12000"),
+    }
+}
+
 fn cone(text: &str) -> Result<Cone> {
     match numbers(text).as_deref() {
         Some(&[azimuth_deg, elevation_deg, radius_deg]) => Cone::new(azimuth_deg, elevation_deg, radius_deg),
@@ -301,6 +314,8 @@ impl Default for RunArgs {
             backend,
             estimator,
             model: None,
+            band: None,
+            yaw: None,
             threshold,
             only_speech: None,
             ignore: Vec::new(),
@@ -316,10 +331,10 @@ impl Default for RunArgs {
 }
 
 impl RunArgs {
-    /// For another input, which has another reference and must not overwrite this one's files.
+    /// For another input, which has another reference and yaw, and must not overwrite this one's files.
     pub fn without_outputs(&self) -> Self {
         let beam = BeamArgs { beam: None, split: None, segments: None, ..self.beam.clone() };
-        Self { log: None, rttm: None, reference: None, beam, ..self.clone() }
+        Self { log: None, rttm: None, reference: None, yaw: None, beam, ..self.clone() }
     }
 
     pub fn options(&self, batch_hops: usize) -> Result<Options> {
@@ -328,6 +343,7 @@ impl RunArgs {
             backend: self.backend,
             estimator: self.estimator,
             model,
+            band_hz: self.band,
             threshold: self.threshold,
             only_speech: self.only_speech.is_some(),
             ignore: self.ignore.clone(),

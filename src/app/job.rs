@@ -8,6 +8,7 @@ use super::run::Run;
 use super::terminal::say;
 use crate::error::{Error, Result, refuse};
 use crate::input::file::Recording;
+use crate::input::yaw::YawFeed;
 use crate::output::{
     Announcer, BeamFile, Log, OdasSender, Plot, Recorder, Rttm, SegmentFiles, Splitter, VirtualMic,
     is_source_file, resolve,
@@ -49,8 +50,8 @@ impl Job {
 
     /// Whether its input can be read again, from any place.
     pub fn can_be_wound(&self) -> bool {
-        matches!(&self.input, JobInput::Demo)
-            || matches!(&self.input, JobInput::Replay(input, _) if input.files.iter().chain(&self.run.reference).all(|file| file.is_file()))
+        let mut files = self.recordings().iter().chain(&self.run.reference).chain(&self.run.yaw);
+        !matches!(self.input, JobInput::Live(..)) && files.all(|file| file.is_file())
     }
 
     /// Its recording from a place on.
@@ -101,6 +102,7 @@ impl Job {
             .chain(self.array_args().map(|args| &args.array))
             .chain(&self.run.model)
             .chain(&self.run.reference)
+            .chain(&self.run.yaw)
             .map(PathBuf::as_path)
             .collect()
     }
@@ -138,6 +140,15 @@ impl Job {
             echo_cancel: !self.run.no_echo_cancel,
         };
         let array = self.array_args().map_or_else(|| Array::preset(DEMO_ARRAY), ArrayArgs::load)?;
+        let is_stdin = |path: &PathBuf| ["-", "/dev/stdin"].iter().any(|name| path == Path::new(name));
+        if self.run.yaw.iter().any(is_stdin)
+            && self.recordings().iter().chain(&self.run.reference).any(is_stdin)
+        {
+            refuse!(
+                "--yaw and the audio cannot both come from standard input; give one as a file or a named pipe"
+            );
+        }
+        let yaw = self.run.yaw.as_ref().map(|path| YawFeed::open(path, live.is_some())).transpose()?;
         let input = match live {
             Some(live) => Input::card(&array, live.device.as_deref())?,
             None => Input::of(self.recording()?),
@@ -154,6 +165,7 @@ impl Job {
         live.and_then(|live| live.duration).into_iter().for_each(|seconds| session.stop_after(seconds));
 
         let mut run = Run::new(session, self.outputs().len() > 1 || options.source_audio);
+        run.yaw = yaw;
         self.add_sinks(&mut run, live.unwrap_or(&LiveArgs::default()))?;
         if let Some(folder) = beam.split.as_ref().filter(|_| !source_files.is_empty()) {
             let folder = folder.display();
@@ -182,7 +194,9 @@ impl Job {
         sinks.add_if(&beam.split, |folder| Splitter::create(folder, mode))?;
         sinks.add_if(&beam.segments, |folder| SegmentFiles::create(folder, mode))?;
         sinks.add_if(&self.run.rttm, |path| Rttm::create(path, mode, Path::new(session.supply().name())))?;
-        sinks.add_if(&self.run.log, |path| Log::open(path, mode, live.rotation(), session))?;
+        sinks.add_if(&self.run.log, |path| {
+            Log::open(path, mode, live.rotation(), session, self.run.yaw.is_some())
+        })?;
         sinks.add_if(&live.record, |path| Recorder::create(path, mode, format))?;
         sinks.add_if(&beam.beam, |path| BeamFile::create(path, mode))?;
         sinks.add_if(&self.plot, |path| Plot::create(path, session))?;

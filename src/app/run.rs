@@ -8,6 +8,7 @@ use super::meter::Meter;
 use crate::error::Result;
 use crate::event::Event;
 use crate::input::Input;
+use crate::input::yaw::{Due, YawFeed};
 use crate::locate::DirectionMap;
 use crate::output::{Mode, Recorder, Sinks, Speaker, Summary};
 use crate::pipeline::Hop;
@@ -19,6 +20,10 @@ pub(super) struct Run {
     pub sinks: Sinks,
     pub meter: Meter,
     pub newest: Newest,
+    pub yaw: Option<YawFeed>,
+    /// Whether the block in hand still waits for its yaw, and whether a bad row has been told of.
+    awaits_yaw: bool,
+    has_told_of_yaw: bool,
     has_several_outputs: bool,
     /// How many of the readers that have gone it has told of.
     readers_told: usize,
@@ -55,7 +60,17 @@ impl Run {
         let mut sinks = Sinks::default();
         sinks.add(Summary::default());
         let meter = Meter::new(session.pipeline().channel_map().len());
-        Self { session, sinks, meter, newest: Newest::default(), has_several_outputs, readers_told: 0 }
+        Self {
+            session,
+            sinks,
+            meter,
+            newest: Newest::default(),
+            yaw: None,
+            awaits_yaw: false,
+            has_told_of_yaw: false,
+            has_several_outputs,
+            readers_told: 0,
+        }
     }
 
     pub fn mode(&self) -> Mode {
@@ -77,8 +92,12 @@ impl Run {
 
     /// Deals with the next block or event of the input, if it comes soon. Returns false at the end.
     pub fn step(&mut self) -> Result<bool> {
-        if !self.session.receive()? {
+        if !self.awaits_yaw && !self.session.receive()? {
             return Ok(false);
+        }
+        self.awaits_yaw = !self.take_yaw()?;
+        if self.awaits_yaw {
+            return Ok(true);
         }
         let began = Instant::now();
         while self.session.advance()? {
@@ -89,6 +108,28 @@ impl Run {
         self.flush()?;
         self.meter.add(&self.session, began.elapsed());
         Ok(self.sinks.unread().is_empty() || self.outlasts_its_readers())
+    }
+
+    /// Gives the pipeline the yaw for the block in hand, and says whether that is all. A live run
+    /// passes over bad rows.
+    fn take_yaw(&mut self) -> Result<bool> {
+        let (mode, until_s) = (self.mode(), self.session.block_end_s());
+        while let Some(feed) = &mut self.yaw {
+            let given = match feed.next(until_s) {
+                Ok(Due::Yaw { time_s, yaw_deg }) => self.session.pipeline_mut().set_yaw(time_s, yaw_deg),
+                Ok(Due::Nothing) => break,
+                Ok(Due::Later) => return Ok(false),
+                Err(error) => Err(error),
+            };
+            match given {
+                Err(error) if mode == Mode::Replay => return Err(error),
+                Err(error) if !std::mem::replace(&mut self.has_told_of_yaw, true) => {
+                    self.sinks.note(Event::warning(format_args!("{error}; such rows are passed over")));
+                }
+                _ => {}
+            }
+        }
+        Ok(true)
     }
 
     /// When the reader of a pipe has gone, a replay completes its files, and a live run its recording.
@@ -119,6 +160,7 @@ impl Run {
     pub fn seek(&mut self, input: Input, position: u64) -> Result<()> {
         self.sinks.take(&self.session.finish())?;
         self.session.seek(input, position)?;
+        (self.yaw, self.awaits_yaw) = (self.yaw.as_ref().map(YawFeed::rewound).transpose()?, false);
         self.flush()
     }
 
@@ -166,7 +208,7 @@ mod tests {
             Session::new(input, &Array::preset("respeaker-4mic-hat").unwrap(), &options).unwrap(),
             false,
         );
-        run.sinks.add(Log::open(&path("log.jsonl"), Mode::Live, None, &run.session).unwrap());
+        run.sinks.add(Log::open(&path("log.jsonl"), Mode::Live, None, &run.session, false).unwrap());
         run.sinks.add(Recorder::create(&path("raw.wav"), Mode::Live, format).unwrap());
         run.sinks.add(BeamFile::create(&path("beam.wav"), Mode::Live).unwrap());
         run.sinks.add(Splitter::create(&path("voices"), Mode::Live).unwrap());

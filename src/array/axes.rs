@@ -34,6 +34,8 @@ impl Shape {
 pub(crate) struct Bearing {
     pub azimuth_deg: Option<f32>,
     pub elevation_deg: Option<f32>,
+    /// There is one while the array has a yaw.
+    pub world_azimuth_deg: Option<f32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -105,6 +107,7 @@ impl Axes {
             // The second remainder catches a tiny negative angle that rounds up to 360.
             azimuth_deg: (!vertical).then(|| y.atan2(x).to_degrees().rem_euclid(360.0) % 360.0),
             elevation_deg: (!level).then(|| z.clamp(-1.0, 1.0).asin().to_degrees()),
+            world_azimuth_deg: None,
         }
     }
 

@@ -39,7 +39,8 @@ impl Array {
 
     fn with_mics(&self, mics: Vec<Mic>) -> Result<Self> {
         check_mics(&mics)?;
-        Self { mics, ..self.clone() }.with_acoustic_scale(self.acoustic_scale)
+        let array = Self { mics, ..self.clone() };
+        array.check_size().map(|()| array)
     }
 
     /// An array file that [`Array::from_toml`] reads back as this array.

@@ -7,22 +7,24 @@ mod export;
 mod file;
 mod import;
 pub(crate) mod presets;
+mod size;
+mod turn;
 
 use std::path::Path;
 
 use glam::Vec3;
 
-use crate::error::{Error, Result, refuse};
+use crate::error::{Result, refuse};
 use crate::text::count;
 pub(crate) use axes::{Axes, Bearing, Shape, azimuth_gap_deg, heard_angle, unit_vector};
 pub use cone::Cone;
 pub(crate) use cone::Coverage;
+use size::{AIR_M_S, SPEEDS_M_S};
+pub(crate) use turn::Turn;
 
 pub(crate) const MAX_MICS: usize = 32;
 pub(crate) const MAX_CHANNELS: usize = 64;
 pub(crate) const MAX_REFERENCES: usize = 2;
-/// Beyond this, the delay across the array is too large a part of a 32 ms frame.
-const MAX_APERTURE_M: f32 = 2.0;
 const MIN_SPACING_M: f32 = 0.001;
 /// The channels' delays lie within this of each other, and of zero.
 const MAX_DELAY_S: f32 = 0.01;
@@ -62,7 +64,9 @@ impl MicSet {
     }
 }
 
-/// From 2 to 32 microphones on a line, in a plane or in space, at most 2 m across.
+/// From 2 to 32 microphones on a line, in a plane or in space.
+///
+/// It may be 2 m across in air, and as much more as sound is faster: 8.7 m in sea water.
 ///
 /// ```
 /// use pinna::{Array, Mic};
@@ -94,7 +98,7 @@ pub struct Array {
 }
 
 impl Array {
-    /// An array of these microphones.
+    /// An array of these microphones. Whether it suits its speed of sound shows when it is used.
     pub fn new(mics: impl IntoIterator<Item = Mic>) -> Result<Self> {
         let mics: Vec<Mic> = mics.into_iter().collect();
         check_mics(&mics)?;
@@ -109,7 +113,7 @@ impl Array {
             facing: None,
             spatial_filters: Vec::new(),
             rotation_deg: 0.0,
-            speed_of_sound_m_s: 343.0,
+            speed_of_sound_m_s: AIR_M_S,
             acoustic_scale: 1.0,
         })
     }
@@ -126,12 +130,18 @@ impl Array {
 
     /// The array in an array file, an ODAS configuration, Acoular's XML or a table of coordinates.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        file::load(path.as_ref())
+        Self::load_in(path.as_ref(), None)
+    }
+
+    /// The same with a speed of sound in place of the file's.
+    pub(crate) fn load_in(path: &Path, speed_m_s: Option<f32>) -> Result<Self> {
+        let array = speed_m_s.into_iter().try_fold(file::load(path)?, Self::with_speed_of_sound_m_s)?;
+        array.check_size().map(|()| array).map_err(|error| error.about(path.display()))
     }
 
     /// The array that the text of an array file describes.
     pub fn from_toml(text: &str) -> Result<Self> {
-        file::parse(text)
+        file::parse(text).and_then(|array| array.check_size().map(|()| array))
     }
 
     /// Turned counter-clockwise about z, in place of any earlier rotation.
@@ -145,7 +155,7 @@ impl Array {
 
     /// For air that is not at 20 °C, or another medium: from 250 to 2000 m/s.
     pub fn with_speed_of_sound_m_s(mut self, speed_m_s: f32) -> Result<Self> {
-        if !(250.0..=2000.0).contains(&speed_m_s) {
+        if !SPEEDS_M_S.contains(&speed_m_s) {
             refuse!("the speed of sound is {speed_m_s} m/s; give 250 to 2000 (air at 20 °C has 343)");
         }
         self.speed_of_sound_m_s = speed_m_s;
@@ -157,12 +167,6 @@ impl Array {
         if !(0.5..=3.0).contains(&scale) {
             refuse!(
                 "`acoustic_scale` is {scale}; give 0.5 to 3 (a bare array has 1, and one on a ball about 1.4)"
-            );
-        }
-        let aperture_m = scale * aperture_m(&self.mics);
-        if aperture_m > MAX_APERTURE_M {
-            refuse!(
-                "with `acoustic_scale` the array is {aperture_m:.1} m across, and the limit is {MAX_APERTURE_M} m"
             );
         }
         self.acoustic_scale = scale;
@@ -239,11 +243,6 @@ fn positions(mics: &[Mic]) -> Vec<Vec3> {
     mics.iter().map(|mic| mic.position_m.into()).collect()
 }
 
-fn aperture_m(mics: &[Mic]) -> f32 {
-    let positions = positions(mics);
-    pairs(mics.len()).map(|(i, j)| positions[i].distance(positions[j])).fold(0.0, f32::max)
-}
-
 fn check_mics(mics: &[Mic]) -> Result<()> {
     if !(2..=MAX_MICS).contains(&mics.len()) {
         refuse!("the array has {}; it needs 2 to {MAX_MICS}", count(mics.len(), "microphone"));
@@ -279,14 +278,7 @@ fn check_mics(mics: &[Mic]) -> Result<()> {
             );
         }
     }
-    let aperture_m = aperture_m(mics);
-    if aperture_m > MAX_APERTURE_M {
-        return Err(Error::Input(format!(
-            "the array is {aperture_m:.1} m across, and the limit is {MAX_APERTURE_M} m; positions \
-             are in metres, so divide millimetres by 1000 and centimetres by 100"
-        )));
-    }
-    Ok(())
+    size::check_at_any_speed(mics)
 }
 
 #[cfg(test)]

@@ -7,9 +7,10 @@ use num_complex::Complex32;
 
 use super::bands::{BINS, CHUNKS, LEVEL_RATE, Levels, PerBin, SILENT_POWER, activity_band_means, band_means};
 use super::noise_covariance::NoiseCovariance;
+use super::past_turns::PastTurns;
 use super::synthesis::FRAME;
 use super::wave::{self, Geometry, MAX_WAVES, Wave, is_one_source};
-use crate::array::{Array, MAX_MICS, MicSet};
+use crate::array::{Array, MAX_MICS, MicSet, Turn};
 use crate::dsp::complex_simd::{LANES, Real, StoredX16, inner};
 use crate::dsp::{OFFSET_BINS, Transform};
 use crate::ingest::Ingest;
@@ -44,6 +45,9 @@ pub(super) struct Analysis {
     pub activity_levels: Levels<ACTIVITY_BANDS>,
     /// A source keeps its place for as long as it is in the table.
     pub waves: Vec<Wave>,
+    /// The sources are known as the array stands now, and the waves are turned back to the frame in hand.
+    pub past_turns: PastTurns,
+    turn: Turn,
     transform: Transform,
     diffuse: Vec<NoiseCovariance>,
     /// The slow mean of each microphone's share of the power.
@@ -70,6 +74,8 @@ impl Analysis {
             levels: Levels::SILENT,
             activity_levels: Levels::SILENT,
             waves: (0..MAX_WAVES).map(|_| Wave::new(mics)).collect(),
+            past_turns: PastTurns::new(array.axes()),
+            turn: Turn::NONE,
             transform: Transform::new(FRAME),
             diffuse: geometry.diffuse_fields(LOADING).collect(),
             shares: [0.0; MAX_MICS],
@@ -86,6 +92,7 @@ impl Analysis {
 
     pub fn reset(&mut self) {
         self.know(&[]);
+        self.past_turns.clear();
         self.leave_out(MicSet::default());
         (self.levels, self.activity_levels) = (Levels::SILENT, Levels::SILENT);
         (self.shares, self.step, self.newest_step, self.frames) = Default::default();
@@ -102,6 +109,7 @@ impl Analysis {
     /// Makes the table hold a wave for each of the first `MAX_WAVES` of `sources`.
     pub fn know(&mut self, sources: &[KnownSource]) {
         let sources = &sources[..sources.len().min(MAX_WAVES)];
+        self.turn = Turn::NONE;
         for wave in &mut self.waves {
             wave.source =
                 wave.source.and_then(|old| sources.iter().find(|source| source.key == old.key).copied());
@@ -112,14 +120,21 @@ impl Analysis {
             else {
                 break;
             };
-            let wave = &mut self.waves[place];
-            if known.is_none() || wave.toward.distance(source.toward) > STILL {
-                (wave.source, wave.toward) = (Some(*source), source.toward);
-                self.steer(place);
-                for other in 0..MAX_WAVES {
-                    let are_twins = is_one_source(source.toward, self.waves[other].toward);
-                    (self.waves[place].twins[other], self.waves[other].twins[place]) = (are_twins, are_twins);
-                }
+            self.waves[place].source = Some(*source);
+            self.aim(place, known.is_none());
+        }
+    }
+
+    /// Steers a wave to where its source is, if that is new or has moved.
+    fn aim(&mut self, place: usize, is_new: bool) {
+        let Some(source) = self.waves[place].source else { return };
+        let toward = self.turn.of(source.toward, source.is_behind);
+        if is_new || self.waves[place].toward.distance(toward) > STILL {
+            self.waves[place].toward = toward;
+            self.steer(place);
+            for other in 0..MAX_WAVES {
+                let are_twins = is_one_source(toward, self.waves[other].toward);
+                (self.waves[place].twins[other], self.waves[other].twins[place]) = (are_twins, are_twins);
             }
         }
     }
@@ -150,6 +165,10 @@ impl Analysis {
     /// Takes the frame that ends with `step` in hand. Only a frame that is newer than all before it
     /// goes into the slow means, so a beam can go back to catch up.
     pub fn go_to(&mut self, ingest: &Ingest, step: u64) {
+        let turn = self.past_turns.back_to(step);
+        if std::mem::replace(&mut self.turn, turn) != turn {
+            (0..MAX_WAVES).for_each(|place| self.aim(place, false));
+        }
         if self.step.replace(step) == Some(step) {
             return;
         }

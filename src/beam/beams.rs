@@ -35,7 +35,8 @@ pub(crate) struct Beams {
     hears_sources: bool,
     /// The sources of the newest estimate, and the direction that the main beam last held.
     known: KnownSources,
-    held: Option<Vec3>,
+    held: Option<KnownSource>,
+    yaw_deg: Option<f32>,
     /// The steps that have been listened to.
     steps: u64,
 }
@@ -59,6 +60,7 @@ impl Beams {
             hears_sources: false,
             known: KnownSources::new(),
             held: None,
+            yaw_deg: None,
             steps: now.steps,
         };
         beams.configure(wanted);
@@ -95,6 +97,18 @@ impl Beams {
         self.shared.networks.check()
     }
 
+    /// Says that the array has turned by `turned_deg` to `yaw_deg`, before the next sources are given.
+    pub fn turn(&mut self, yaw_deg: f32, turned_deg: f32) {
+        // A direction that was held before the first yaw was one in the array's frame.
+        if self.yaw_deg.replace(yaw_deg).is_none() && matches!(self.options.steer, Steer::Toward { .. }) {
+            self.held = None;
+        }
+        self.shared.analysis.past_turns.push(self.steps, turned_deg);
+        if let Some(KnownSource { toward, is_behind, .. }) = &mut self.held {
+            *toward = (self.axes.turn(turned_deg).map(*toward, is_behind) * *toward).normalize();
+        }
+    }
+
     /// Takes the sources of the estimate that ends where the beams are.
     pub fn follow(&mut self, ingest: &Ingest, known: KnownSources) {
         self.known = known;
@@ -118,7 +132,7 @@ impl Beams {
         self.shared.analysis.reset();
         self.main.iter_mut().for_each(MainBeam::reset);
         self.voices.reset();
-        (self.known, self.held, self.steps) = Default::default();
+        (self.known, self.held, self.yaw_deg, self.steps) = Default::default();
         let options = BeamOptions { steer, ..self.options.clone() };
         self.configure(Wanted { options: &options, main: self.main.is_some(), sources: self.hears_sources });
     }
@@ -130,7 +144,7 @@ impl Beams {
 
     /// Where the main beam listens, if there is one.
     pub fn targets(&self) -> Option<BeamTargets> {
-        self.main.as_ref().map(|main| main.targets(&self.shared.analysis, self.axes))
+        self.main.as_ref().map(|main| main.targets(&self.shared.analysis, self.axes, self.yaw_deg))
     }
 
     pub fn main_audio(&self) -> &[f32] {
@@ -149,10 +163,9 @@ impl Beams {
 
     /// Gives the analysis a wave in the direction that is held, and one for each of the known sources.
     fn arrange_waves(&mut self) {
-        let held = self.main.as_ref().and_then(|_| self.held_source());
-        self.held = held.map(|source| source.toward);
+        self.held = self.main.as_ref().and_then(|_| self.held_source());
         let sources: ArrayVec<_, MAX_WAVES> =
-            held.into_iter().chain(self.known.iter().copied()).take(MAX_WAVES).collect();
+            self.held.into_iter().chain(self.known.iter().copied()).take(MAX_WAVES).collect();
         self.shared.analysis.know(&sources);
     }
 
@@ -160,26 +173,25 @@ impl Beams {
     fn held_source(&self) -> Option<KnownSource> {
         let is_near =
             |source: &&KnownSource, toward: Vec3| source.is_sounding && is_one_source(source.toward, toward);
-        let toward = match self.options.steer {
+        let KnownSource { toward, is_behind, .. } = match self.options.steer {
             Steer::Track | Steer::Talkers => None,
-            Steer::Source(id) => self
-                .known
-                .iter()
-                .find(|source| source.id == Some(id))
-                .map(|source| source.toward)
-                .or(self.held),
+            Steer::Source(id) => {
+                self.known.iter().find(|source| source.id == Some(id)).copied().or(self.held)
+            }
             Steer::Toward { azimuth_deg, elevation_deg } => {
+                let azimuth = (azimuth_deg % 360.0 - self.yaw_deg.unwrap_or(0.0)).to_radians();
                 let at = |elevation_deg: f32| {
-                    self.axes.fold(self.axes.to_model(unit_vector(
-                        (azimuth_deg % 360.0).to_radians(),
-                        elevation_deg.to_radians(),
-                    )))
+                    let toward = self.axes.to_model(unit_vector(azimuth, elevation_deg.to_radians()));
+                    KnownSource {
+                        is_behind: self.axes.is_behind(toward),
+                        ..KnownSource::at(HELD, self.axes.fold(toward))
+                    }
                 };
                 let mut heights_deg = self.known.iter().filter_map(|source| {
                     self.axes
                         .bearing(source.toward)
                         .elevation_deg
-                        .filter(|&degrees| is_near(&source, at(degrees)))
+                        .filter(|&degrees| is_near(&source, at(degrees).toward))
                 });
                 Some(elevation_deg.or_else(|| heights_deg.next()).map(at).or(self.held).unwrap_or(at(0.0)))
             }
@@ -187,6 +199,7 @@ impl Beams {
         let there = self.known.iter().find(|source| is_near(source, toward));
         Some(KnownSource {
             id: there.and_then(|source| source.id),
+            is_behind,
             is_sounding: there.is_some(),
             ..KnownSource::at(HELD, toward)
         })

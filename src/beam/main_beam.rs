@@ -10,11 +10,11 @@ use super::single::{Beam, Shared};
 use super::synthesis::{Cursor, FRAME, Step};
 use super::turns::Turns;
 use super::wave::MAX_WAVES;
-use crate::array::Axes;
+use crate::array::{Axes, Bearing};
 use crate::ingest::Ingest;
 use crate::model::FRAME_STEP;
 use crate::rounding::{logged_azimuth, logged_elevation};
-use crate::track::MAX_SOURCES;
+use crate::track::{KnownSource, MAX_SOURCES};
 
 /// The key of the wave in the direction that [`Steer::Toward`] or [`Steer::Source`] holds.
 pub(super) const HELD: u64 = 0;
@@ -40,6 +40,9 @@ pub struct BeamTarget {
     /// As a [`Source`](crate::Source) has it.
     #[serde(serialize_with = "logged_elevation")]
     pub elevation_deg: Option<f32>,
+    /// As a [`Source`](crate::Source) has it.
+    #[serde(serialize_with = "logged_azimuth", skip_serializing_if = "Option::is_none")]
+    pub world_azimuth_deg: Option<f32>,
 }
 
 pub(crate) type BeamTargets = ArrayVec<BeamTarget, MAX_WAVES>;
@@ -131,13 +134,13 @@ impl MainBeam {
         }
     }
 
-    pub fn targets(&self, analysis: &Analysis, axes: Axes) -> BeamTargets {
-        let sources = self.chosen.iter().filter_map(|&place| analysis.waves[place].source);
-        let target = |(id, toward)| {
-            let bearing = axes.bearing(toward);
-            BeamTarget { id, azimuth_deg: bearing.azimuth_deg, elevation_deg: bearing.elevation_deg }
+    pub fn targets(&self, analysis: &Analysis, axes: Axes, yaw_deg: Option<f32>) -> BeamTargets {
+        let target = |KnownSource { id, toward, is_behind, .. }| {
+            let Bearing { azimuth_deg, elevation_deg, world_azimuth_deg } =
+                axes.bearing_at(yaw_deg, toward, is_behind);
+            BeamTarget { id, azimuth_deg, elevation_deg, world_azimuth_deg }
         };
-        sources.map(|source| (source.id, source.toward)).map(target).collect()
+        self.chosen.iter().filter_map(|&place| analysis.waves[place].source).map(target).collect()
     }
 
     /// Two beams on one source would double it. The one that is already running stays.

@@ -18,6 +18,7 @@ mod noise_covariance;
 mod options;
 #[cfg(test)]
 mod parity_tests;
+mod past_turns;
 mod single;
 mod synthesis;
 mod turns;

@@ -37,7 +37,7 @@ pub enum Steer {
     /// At the source with this id, and where it last was while it is silent.
     Source(u64),
     /// In one direction, in the frame that sources are reported in. For a line of microphones
-    /// that means the direction's whole cone.
+    /// that means the direction's whole cone. Once the array has a yaw, it is a direction in the world.
     Toward {
         /// Counter-clockwise from +x.
         azimuth_deg: f32,
@@ -50,7 +50,8 @@ pub enum Steer {
 
 impl Steer {
     pub(crate) fn toward(bearing: Bearing) -> Self {
-        Self::Toward { azimuth_deg: bearing.azimuth_deg.unwrap_or(0.0), elevation_deg: bearing.elevation_deg }
+        let azimuth_deg = bearing.world_azimuth_deg.or(bearing.azimuth_deg).unwrap_or(0.0);
+        Self::Toward { azimuth_deg, elevation_deg: bearing.elevation_deg }
     }
 
     pub(crate) fn checked(self) -> Result<Self> {

@@ -6,7 +6,7 @@ mod resample;
 mod transform;
 
 use crate::error::{Result, refuse};
-pub(crate) use resample::Resampler;
+pub(crate) use resample::{Resampler, usable};
 pub(crate) use transform::{OFFSET_BINS, Transform, total_power};
 
 /// The rate at which everything after the resampler works.

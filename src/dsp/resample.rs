@@ -156,7 +156,7 @@ impl Resampler {
 }
 
 /// One NaN would stay in every running mean for good.
-fn usable(sample: f32) -> f32 {
+pub(crate) fn usable(sample: f32) -> f32 {
     if sample.abs() <= LOUDEST { sample } else { 0.0 }
 }
 

@@ -51,11 +51,14 @@ pub(crate) struct Batch<'a> {
     pub spectra: &'a [Complex32],
     /// For each frame, how many microphones have a spectrum that is not all zero. It is at least 2.
     pub sounding: &'a [f32],
+    /// For each hop, by how many of the grid's azimuths the array has turned. The votes are moved on by
+    /// that many, so the network's memory and its answers stay with the world.
+    pub rolls: &'a [u32],
 }
 
 impl Batch<'_> {
     pub fn hops(&self) -> usize {
-        self.sounding.len() / FRAMES_PER_HOP
+        self.rolls.len()
     }
 }
 

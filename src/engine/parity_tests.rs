@@ -8,13 +8,23 @@ use super::{Batch, Engine, Plan};
 use crate::array::{Array, Mic, Shape};
 use crate::dsp::RATE_HZ;
 use crate::ingest::{Capacity, Ingest};
-use crate::model::{ANSWERS, Model, ZONES};
+use crate::model::{ANSWERS, AZIMUTHS, Model, ZONES};
 
 const FIXTURE: &[u8] = include_bytes!("../../tests/data/parity.safetensors");
+/// A model with random weights, which has its answers to the same audio among its tensors.
+const OTHER_LAYERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/other-layers.safetensors");
 
-fn stored<T: bytemuck::Pod>(shape: Shape, name: &str) -> Vec<T> {
-    let tensors = SafeTensors::deserialize(FIXTURE).unwrap();
+fn stored<T: bytemuck::Pod>(file: &[u8], shape: Shape, name: &str) -> Vec<T> {
+    let tensors = SafeTensors::deserialize(file).unwrap();
     bytemuck::pod_collect_to_vec(tensors.tensor(&format!("{}.{name}", shape.name())).unwrap().data())
+}
+
+/// Each with the file that has its answers.
+fn models() -> [(Model, Vec<u8>); 2] {
+    [
+        (Model::default(), FIXTURE.to_vec()),
+        (Model::load(OTHER_LAYERS).unwrap(), std::fs::read(OTHER_LAYERS).unwrap()),
+    ]
 }
 
 #[derive(Default)]
@@ -26,18 +36,20 @@ struct Outputs {
 }
 
 /// What an engine makes of the stored audio of one shape of array. It hears that twice, with a
-/// reset in between.
-fn run<E: Engine>(shape: Shape, engine: impl Fn(&Plan) -> E) -> Outputs {
-    let positions = stored::<[f32; 3]>(shape, "mics_m");
+/// reset in between. `roll` gives each hop's.
+fn run<E: Engine>(model: &Model, shape: Shape, roll: fn(u64) -> u32, engine: impl Fn(&Plan) -> E) -> Outputs {
+    let positions = stored::<[f32; 3]>(FIXTURE, shape, "mics_m");
     let array =
         Array::new(positions.into_iter().enumerate().map(|(channel, at)| Mic::new(channel, at))).unwrap();
-    let plan = Plan::new(&array, &Model::default()).unwrap();
+    let plan = Plan::new(&array, model).unwrap();
     assert_eq!(plan.shape, shape);
 
     let (mut engine, mut outputs) = (engine(&plan), Outputs::default());
     let capacity = Capacity { batch_hops: engine.max_hops(), ..Capacity::default() };
-    let samples: Vec<f32> =
-        stored::<i16>(shape, "audio").into_iter().map(|sample| f32::from(sample) / 32768.0).collect();
+    let samples: Vec<f32> = stored::<i16>(FIXTURE, shape, "audio")
+        .into_iter()
+        .map(|sample| f32::from(sample) / 32768.0)
+        .collect();
     for _ in 0..2 {
         let (mut ingest, mut rest) =
             (Ingest::new(&array, RATE_HZ, plan.mics, capacity).unwrap(), &samples[..]);
@@ -47,9 +59,10 @@ fn run<E: Engine>(shape: Shape, engine: impl Fn(&Plan) -> E) -> Outputs {
             let first_hop = ingest.hops();
             ingest.take(&mut rest).unwrap();
             let (spectra, sounding) = ingest.spectra(first_hop..ingest.hops());
-            engine.submit(Batch { spectra, sounding }).unwrap();
+            let rolls: Vec<u32> = (first_hop..ingest.hops()).map(roll).collect();
+            engine.submit(Batch { spectra, sounding, rolls: &rolls }).unwrap();
             let output = engine.collect().unwrap();
-            outputs.network.extend(output.network.chunks(ANSWERS).flat_map(|answers| &answers[..3 * ZONES]));
+            outputs.network.extend(output.network);
             outputs.srp.extend(output.srp);
         }
     }
@@ -68,26 +81,63 @@ fn assert_close(ours: &[f32], theirs: &[f32], tolerance: f32, what: &str) {
     println!("{what}: worst difference {worst:.1e}");
 }
 
+/// A model of the first format has fewer zones than an engine gives.
+fn assert_answers(network: &[f32], file: &[u8], shape: Shape) {
+    let theirs: Vec<f32> = stored(file, shape, "answers");
+    let zones = theirs.len() * ANSWERS / network.len() / 3;
+    let kinds = network.chunks(ANSWERS).flat_map(|answers| answers[..3 * ZONES].chunks(ZONES));
+    assert_close(
+        &kinds.flat_map(|kind| &kind[..zones]).copied().collect::<Vec<_>>(),
+        &theirs,
+        2e-3,
+        shape.name(),
+    );
+}
+
 #[test]
-fn the_cpu_matches_pytorch() {
-    for shape in Shape::ALL {
-        assert_close(
-            &run(shape, |plan| CpuEngine::new(plan, 2)).network,
-            &stored(shape, "answers"),
-            2e-3,
-            shape.name(),
-        );
+fn the_cpu_matches_pytorch_also_with_other_layers() {
+    for (model, answers) in models() {
+        for shape in Shape::ALL {
+            assert_answers(
+                &run(&model, shape, |_| 0, |plan| CpuEngine::new(plan, 2)).network,
+                &answers,
+                shape,
+            );
+        }
+    }
+}
+
+#[test]
+fn a_roll_moves_the_answers_on_and_leaves_srp_alone() {
+    let run = |roll| run(&Model::default(), Shape::Flat, roll, |plan| CpuEngine::new(plan, 2));
+    let (mut plain, rolled) = (run(|_| 0), run(|_| 17));
+    plain.network.chunks_mut(AZIMUTHS * ANSWERS).for_each(|hop| hop.rotate_right(17 * ANSWERS));
+    assert_close(&rolled.network, &plain.network, 1e-4, "the answers");
+    assert_eq!(rolled.srp, plain.srp);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_matches_pytorch_also_with_other_layers() {
+    for (gpu, (model, answers)) in
+        as_it_is_and_as_a_nano().into_iter().flat_map(|gpu| models().map(|model| (gpu.clone(), model)))
+    {
+        for (shape, hops) in Shape::ALL.into_iter().flat_map(|shape| [(shape, 1), (shape, 4)]) {
+            let cuda = run(&model, shape, |_| 0, |plan| CudaEngine::new(gpu.clone(), plan, hops).unwrap());
+            assert_answers(&cuda.network, &answers, shape);
+        }
     }
 }
 
 #[test]
 #[ignore = "needs a GPU"]
-fn gpu_matches_pytorch_and_gives_the_maps_and_correlations_of_the_cpu() {
+fn gpu_gives_the_answers_maps_and_correlations_of_the_cpu_while_the_array_turns() {
+    let (model, roll) = (Model::default(), |hop| (7 * hop % 72) as u32);
     for gpu in as_it_is_and_as_a_nano() {
         for (shape, hops) in Shape::ALL.into_iter().flat_map(|shape| [(shape, 1), (shape, 4)]) {
-            let cuda = run(shape, |plan| CudaEngine::new(gpu.clone(), plan, hops).unwrap());
-            let cpu = run(shape, |plan| CpuEngine::new(plan, 1));
-            assert_close(&cuda.network, &stored(shape, "answers"), 2e-3, shape.name());
+            let cuda = run(&model, shape, roll, |plan| CudaEngine::new(gpu.clone(), plan, hops).unwrap());
+            let cpu = run(&model, shape, roll, |plan| CpuEngine::new(plan, 1));
+            assert_close(&cuda.network, &cpu.network, 2e-3, shape.name());
             assert_close(&cuda.srp, &cpu.srp, 1e-5, "SRP");
             assert!(cpu.correlations.iter().any(|&value| value > 0.5));
             assert_close(&cuda.correlations, &cpu.correlations, 1e-5, "correlations");

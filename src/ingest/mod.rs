@@ -3,10 +3,15 @@
 //!
 //! Time is counted in *steps* of 256 samples. Frame n ends with step n + 1, and a hop is three frames.
 
+mod band;
 mod calibration;
 mod cancelling;
 mod health;
+mod listening;
 mod mixing;
+mod moved_band;
+mod outside;
+mod raw_frames;
 mod resamplers;
 mod ring;
 mod slots;
@@ -24,8 +29,10 @@ use crate::dsp::{RATE_HZ, Resampler, check_rate};
 use crate::echo::{EchoState, Left};
 use crate::error::{Result, refuse};
 use crate::model::{FRAME_STEP, FRAMES_PER_HOP};
+pub(crate) use band::Band;
 use calibration::Calibration;
 use cancelling::Cancelling;
+use listening::Listening;
 use resamplers::Resamplers;
 use ring::Ring;
 pub(crate) use slots::Slots;
@@ -67,6 +74,8 @@ pub(crate) struct Position {
     /// The integral over all frames so far of the microphones' mean square, without their offsets, in seconds.
     pub energy: f64,
     pub echo: EchoState,
+    /// The frequency of the first strong sound outside the band in use.
+    pub outside_hz: Option<f32>,
 }
 
 pub(crate) struct Ingest {
@@ -81,6 +90,7 @@ pub(crate) struct Ingest {
     /// There is none without a reference.
     cancelling: Option<Box<Cancelling>>,
     spectra: Spectra,
+    listening: Listening,
     workers: Workers,
     /// Where each of the ring's steps ended.
     step_ends: Vec<Position>,
@@ -90,7 +100,7 @@ pub(crate) struct Ingest {
 impl Ingest {
     /// For interleaved input of `channels` channels at `rate_hz`.
     pub fn new(array: &Array, rate_hz: u32, channels: usize, capacity: Capacity) -> Result<Self> {
-        check_rate(rate_hz)?;
+        check_rate(rate_hz).and_then(|()| array.check_size())?;
         let channel_map = array.channel_map(channels)?;
         let Capacity { batch_hops, past_hops, past_steps, threads } = capacity;
         let references = array.reference_map(channels)?;
@@ -104,6 +114,7 @@ impl Ingest {
             cancelling: (!references.is_empty())
                 .then(|| Box::new(Cancelling::new(array, references.len(), steps))),
             spectra: Spectra::new(rate_hz, mics, batch_hops, past_hops, threads),
+            listening: Listening::default(),
             workers: Workers::new(threads)?,
             step_ends: vec![Position::default(); steps],
             now: Position::default(),
@@ -114,27 +125,44 @@ impl Ingest {
         })
     }
 
+    /// Its spectra then hold only `band`. Its audio stays whole.
+    pub fn listening_to(self, band: Band, array: &Array) -> Self {
+        Self {
+            listening: Listening::new(band, array, self.rate_hz, self.channels, &self.channel_map),
+            ..self
+        }
+    }
+
     /// Takes from `samples` until a batch is complete or they run out.
     pub fn take(&mut self, samples: &mut &[f32]) -> Result<()> {
         if !samples.len().is_multiple_of(self.channels) {
             refuse!("a block of {} samples does not divide into {} channels", samples.len(), self.channels);
         }
-        let (first_frame, before) = (self.now.steps.saturating_sub(1), samples.len());
+        let (first_frame, all) = (self.now.steps.saturating_sub(1), *samples);
         let steps = self.fill(samples, self.spectra.batch_end(first_frame) + 1);
-        let Self { ring, cancelling, spectra, workers, step_ends, now, .. } = self;
+        let Self { channels, ring, cancelling, spectra, listening, workers, step_ends, now, .. } = self;
         spectra.transform(ring, first_frame..steps.saturating_sub(1), workers);
+        let mut taken = &all[..all.len() - samples.len()];
         while now.steps < steps {
+            let slot = (now.steps % step_ends.len() as u64) as usize;
+            let (of_step, rest) =
+                taken.split_at((step_ends[slot].input_len - now.input_len) as usize * *channels);
+            listening.push(of_step);
+            (taken, now.input_len) = (rest, step_ends[slot].input_len);
             if let Some(frame) = now.steps.checked_sub(1) {
                 (now.dead_mics, now.mixed_mics) = (spectra.examine(frame), spectra.mixed());
-                now.energy += f64::from(spectra.mean_square(frame)) * FRAME_STEP as f64 / f64::from(RATE_HZ);
+                let whole = spectra.mean_square(frame);
                 cancelling.iter_mut().for_each(|cancelling| cancelling.hide_residual(spectra, frame));
+                let mean_square = listening.narrow(spectra, frame, now.dead_mics).unwrap_or(whole);
+                now.energy += f64::from(mean_square) * FRAME_STEP as f64 / f64::from(RATE_HZ);
+                now.outside_hz = listening.outside_hz;
             }
-            let slot = (now.steps % step_ends.len() as u64) as usize;
             (now.steps, now.echo) = (now.steps + 1, step_ends[slot].echo);
             now.sounded_steps = now.sounded_steps.max(step_ends[slot].sounded_steps);
-            step_ends[slot] = Position { input_len: step_ends[slot].input_len, ..*now };
+            step_ends[slot] = *now;
         }
-        now.input_len += ((before - samples.len()) / self.channels) as u64;
+        listening.push(taken);
+        now.input_len += (taken.len() / *channels) as u64;
         Ok(())
     }
 
@@ -172,6 +200,7 @@ impl Ingest {
         self.ring.steps = 0;
         self.cancelling.iter_mut().for_each(|cancelling| cancelling.reset());
         self.spectra.reset();
+        self.listening.reset();
         self.now = Position::default();
     }
 

@@ -108,13 +108,12 @@ impl Spectra {
         self.mixing.mixed()
     }
 
-    /// The mean square of `frame` at the microphones that sound, by Parseval's theorem.
+    /// The mean square of `frame` at the microphones that sound.
     pub fn mean_square(&self, frame: u64) -> f32 {
         let slot = self.slots(frame..frame + 1).start;
         let spectra = self.bins.as_chunks::<BINS>().0[slot * self.mics..][..self.mics].iter();
         let sum: f32 = spectra.map(|spectrum| total_power(&spectrum[OFFSET_BINS..])).sum();
-        // The bins stand for their mirror images too, and a Hann window keeps 3/8 of the power.
-        2.0 * sum / (3.0 / 8.0 * (FFT * FFT) as f32 * self.sounding[slot])
+        mean_square_of(sum / self.sounding[slot], FFT)
     }
 
     /// The power of each bin of `frame` but the last, as a mean over the microphones that sound.
@@ -140,4 +139,10 @@ impl Spectra {
         let first = (frames.start % self.sounding.len() as u64) as usize;
         first..first + (frames.end - frames.start) as usize
     }
+}
+
+/// That of a frame of `len` samples whose bins have this `power`, by Parseval's theorem.
+pub(super) fn mean_square_of(power: f32, len: usize) -> f32 {
+    // The bins stand for their mirror images too, and a Hann window keeps 3/8 of the power.
+    2.0 * power / (3.0 / 8.0 * (len * len) as f32)
 }

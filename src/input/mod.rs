@@ -6,6 +6,7 @@ pub(crate) mod file;
 mod format;
 mod reference;
 mod supply;
+pub(crate) mod yaw;
 
 use std::path::Path;
 

@@ -2,10 +2,10 @@
 
 use std::f32::consts::TAU;
 
-use super::peaks::{BELT, Srp, sigmoid};
+use super::peaks::{Srp, sigmoid};
 use crate::array::{Axes, Shape, unit_vector};
 use crate::engine::HopOutput;
-use crate::model::{AZIMUTHS, RINGS, ZONES};
+use crate::model::{AZIMUTHS, BELT, RINGS, STACKED, ZONES};
 
 /// A map has a value every 5°, from 0° on.
 pub(crate) const POINTS: usize = 72;
@@ -89,11 +89,12 @@ impl DirectionMapper {
     pub fn map(&self, output: HopOutput, srp: &Srp) -> DirectionMap {
         let (floor, mut map) = (srp.floor(self.shape), DirectionMap::default());
         for (point, cells) in self.cells.iter().enumerate() {
-            let presence = |cell: &GridCell| {
+            let in_zone = |cell: &GridCell, zone: usize| {
                 let answers = &output.network[cell.azimuth];
-                let off = (answers[ZONES + cell.zone] - cell.elevation) / ELEVATION_WIDTH_DEG.to_radians();
-                sigmoid(answers[cell.zone]) * (-off.powi(4)).exp()
+                let off = (answers[ZONES + zone] - cell.elevation) / ELEVATION_WIDTH_DEG.to_radians();
+                sigmoid(answers[zone]) * (-off.powi(4)).exp()
             };
+            let presence = |cell: &GridCell| in_zone(cell, cell.zone).max(in_zone(cell, STACKED));
             let power = |cell: &GridCell| Srp::score(srp.columns()[cell.azimuth][cell.ring] - floor);
             map.cnn[point] = cells.iter().map(presence).fold(f32::NAN, f32::max);
             map.srp[point] = cells.iter().map(power).fold(f32::NAN, f32::max);

@@ -6,22 +6,30 @@ use super::options::Estimator;
 use super::peaks::{self, Peaks, Srp};
 use crate::array::{Axes, Shape};
 use crate::engine::HopOutput;
-use crate::model::Model;
+use crate::model::{AZIMUTHS, Model};
 
 pub(crate) struct PeakFinder {
     shape: Shape,
     srp: Srp,
+    /// The last hop's.
+    roll: usize,
     mapper: DirectionMapper,
 }
 
 impl PeakFinder {
     pub fn new(axes: Axes, model: &Model) -> Self {
         let rings_deg = model.0.rings_deg(axes.shape);
-        Self { shape: axes.shape, srp: Srp::new(rings_deg), mapper: DirectionMapper::new(axes, rings_deg) }
+        Self {
+            shape: axes.shape,
+            srp: Srp::new(rings_deg),
+            roll: 0,
+            mapper: DirectionMapper::new(axes, rings_deg),
+        }
     }
 
-    /// Takes the next hop's output.
-    pub fn peaks(&mut self, output: HopOutput, estimator: Estimator) -> Peaks {
+    /// Takes the next hop's output, and the azimuths of the grid by which the array has turned so far.
+    pub fn peaks(&mut self, output: HopOutput, roll: usize, estimator: Estimator) -> Peaks {
+        self.srp.roll((AZIMUTHS + roll - std::mem::replace(&mut self.roll, roll)) % AZIMUTHS);
         self.srp.update(output);
         match estimator {
             Estimator::Cnn => peaks::from_network(output, self.shape),

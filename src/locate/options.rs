@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::array::{Array, Cone, Coverage, azimuth_gap_deg};
 use crate::engine::Backend;
 use crate::error::{Result, refuse};
-use crate::model::Model;
+use crate::model::{Calibration, Model};
 
 const MAX_BATCH_HOPS: usize = 256;
 const MAX_MEMORY_S: f32 = 86_400.0;
@@ -59,6 +59,9 @@ pub struct Options {
     pub estimator: Estimator,
     /// The network, and the settings of its features.
     pub model: Model,
+    /// Sources are found only by their sound between these two frequencies. They may reach up to half the
+    /// input's rate. Left out, they are the model's: 100 and 7600 Hz.
+    pub band_hz: Option<[f32; 2]>,
     /// The confidence, from 0 to 1, at which a source is first reported.
     pub threshold: f32,
     /// Whether to report talkers only.
@@ -81,6 +84,7 @@ impl Default for Options {
             backend: Backend::Auto,
             estimator: Estimator::Cnn,
             model: Model::default(),
+            band_hz: None,
             threshold: 0.6,
             only_speech: false,
             ignore: Vec::new(),
@@ -92,6 +96,11 @@ impl Default for Options {
 }
 
 impl Options {
+    /// The model's, while its network is what finds the peaks.
+    pub(crate) fn calibration(&self) -> Option<Calibration> {
+        self.model.0.calibration.filter(|_| self.estimator == Estimator::Cnn)
+    }
+
     pub(crate) fn check(&self, array: &Array) -> Result<()> {
         let &Self { threshold, memory_s, batch_hops, .. } = self;
         if !(threshold > 0.0 && threshold <= 1.0) {

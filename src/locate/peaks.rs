@@ -7,10 +7,8 @@ use glam::Vec3;
 
 use crate::array::{Shape, unit_vector};
 use crate::engine::HopOutput;
-use crate::model::{AZIMUTHS, DIRECTIONS, RINGS, ZONES};
+use crate::model::{AZIMUTHS, BELT, DIRECTIONS, RINGS, STACKED, ZONES};
 
-/// The zone between the caps.
-pub(super) const BELT: usize = 1;
 /// Fainter peaks are not worth the tracker's time.
 const FAINTEST: f32 = 0.02;
 /// Peaks closer than this are one source, seen from two zones or two sides of a pole.
@@ -35,7 +33,7 @@ pub(super) fn from_network(output: HopOutput, shape: Shape) -> Peaks {
         for top in tops(shape, |azimuth| output.network[azimuth][zone]) {
             let mut peak =
                 top.peak(output, zone, shape, output.network[top.index][ZONES + zone], sigmoid(top.height));
-            if zone != BELT && shape != Shape::Line && peak.score >= FAINTEST {
+            if ![BELT, STACKED].contains(&zone) && shape != Shape::Line && peak.score >= FAINTEST {
                 peak.toward = centre_in_cap(output, zone, top.index).unwrap_or(peak.toward);
             }
             candidates.push(peak);
@@ -88,6 +86,12 @@ impl Srp {
 
     pub fn reset(&mut self) {
         (self.smoothed, self.map) = ([0.0; DIRECTIONS], [0.0; DIRECTIONS]);
+    }
+
+    /// Moves what it remembers over the grid, since the array has turned by so many azimuths.
+    pub fn roll(&mut self, azimuths: usize) {
+        self.smoothed.rotate_left(azimuths * RINGS);
+        self.map.rotate_left(azimuths * RINGS);
     }
 
     pub fn update(&mut self, output: HopOutput) {

@@ -6,16 +6,17 @@ use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::first_format::{self, FIRST_ZONES};
 use super::{
-    AZIMUTHS, BANKS, CUES, FFT, FRAME_STEP, FRAMES_PER_HOP, HEADS, LANES, Layer, RINGS, Role, VOTES, Weights,
-    ZONES,
+    AZIMUTHS, BANKS, CUES, Calibration, FFT, FRAME_STEP, FRAMES_PER_HOP, HEADS, LANES, Layer, RINGS, Role,
+    VOTES, Weights, ZONES,
 };
 use crate::array::Shape;
 use crate::dsp::RATE_HZ;
 use crate::error::{Error, Result, refuse};
 use crate::gcc::Banks;
 
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 const MAX_LAYERS: usize = 32;
 const MAX_OUTPUTS: usize = 256;
 const MAX_TAPS: usize = 9;
@@ -24,7 +25,9 @@ const CURE: &str = "train one with the recipe in assets/model, or leave out --mo
 
 #[derive(Deserialize)]
 struct Header {
+    format: u64,
     name: String,
+    calibration: Option<Calibration>,
     features: Features,
     gate: Vec<LayerHeader>,
     trunk: Vec<LayerHeader>,
@@ -66,20 +69,27 @@ pub(super) fn header_of<H: DeserializeOwned>(bytes: &[u8]) -> Result<(H, SafeTen
     };
     let damaged = |error| Error::Input(format!("the model's settings do not fit ({error})"));
     let header: serde_json::Value = serde_json::from_str(text).map_err(damaged)?;
-    if header["format"] != FORMAT {
-        refuse!("the model has format {}, and this version of pinna reads format {FORMAT}", header["format"]);
+    if !matches!(header["format"].as_u64(), Some(1..=FORMAT)) {
+        refuse!("the model has format {}, and this version of pinna reads 1 to {FORMAT}", header["format"]);
     }
     Ok((serde_json::from_value(header).map_err(damaged)?, tensors))
 }
 
 fn read(bytes: &[u8]) -> Result<Weights> {
-    let (Header { name, features, gate, trunk }, tensors) = header_of(bytes)?;
+    let (Header { format, name, calibration, features, gate, trunk }, tensors) = header_of(bytes)?;
     features.check()?;
+    let mut terms = calibration.iter().flat_map(|own| own.weights.into_iter().chain([own.bias]));
+    if terms.any(|term| term.abs() > MAX_WEIGHT) {
+        refuse!("the model's calibration holds a huge value");
+    }
 
     let trunk_for = |shape: Shape| {
         let names =
             |index| if index == 0 { format!("trunk.0.{}", shape.name()) } else { format!("trunk.{index}") };
-        stack(&tensors, &trunk, names, VOTES, 3 * ZONES)
+        let mut layers =
+            stack(&tensors, &trunk, names, VOTES, 3 * if format == 1 { FIRST_ZONES } else { ZONES })?;
+        layers.last_mut().filter(|_| format == 1).into_iter().for_each(first_format::add_stacked_zone);
+        Ok::<_, Error>(layers)
     };
     if gate.iter().any(|layer| layer.role == Role::Memory) {
         refuse!("the model has a memory layer in its gate, and only the trunk can have one");
@@ -92,6 +102,7 @@ fn read(bytes: &[u8]) -> Result<Weights> {
         low_hz: features.low_hz,
         high_hz: features.high_hz,
         lag_step: features.lag_step,
+        calibration: if format == 1 { first_format::calibration(bytes) } else { calibration },
         name,
     })
 }
@@ -107,7 +118,7 @@ impl Features {
             ("azimuths", self.azimuths, AZIMUTHS),
         ] {
             if stated != needed {
-                refuse!("the model has {setting} = {stated}, and format {FORMAT} needs {needed}");
+                refuse!("the model has {setting} = {stated}, and pinna needs {needed}");
             }
         }
         if !(1.0 / 16.0..=1.0).contains(&self.lag_step) {
@@ -200,12 +211,20 @@ mod tests {
 
     #[test]
     fn a_model_that_does_not_fit_is_refused_with_the_reason() {
-        assert!(complaint(r#"format\": 1"#, r#"format\": 2"#).contains("has format 2"));
+        assert!(complaint(r#"format\": 1"#, r#"format\": 3"#).contains("has format 3"));
         assert!(complaint(r#"banks\": 32"#, r#"banks\": 40"#).contains("banks = 40"));
         assert!(complaint(r#"taps\": 3"#, r#"taps\": 5"#).contains("gate.0.weight is F32 [32, 42]"));
         assert!(complaint(r#"outputs\": 96"#, r#"outputs\": 88"#).contains("trunk.1 does not fit"));
         assert!(complaint("gate.1.bias", "gate.1.boas").contains("lacks the tensor gate.1.bias"));
         assert!(complaint("\"pinna\"", "\"other\"").contains("not a pinna model"));
+    }
+
+    #[test]
+    fn a_model_of_the_first_format_has_a_calibration_only_if_it_is_the_released_one() {
+        let mut bytes = include_bytes!("../../tests/data/released/model-1.safetensors").to_vec();
+        assert!(parse(&bytes).unwrap().calibration.is_some());
+        *bytes.last_chunk_mut().unwrap() = 0.5f32.to_le_bytes();
+        assert_eq!(parse(&bytes).unwrap().calibration, None);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 pub(crate) mod beam;
 mod file;
+mod first_format;
 
 use std::fmt;
 use std::path::Path;
@@ -14,7 +15,7 @@ use crate::dsp::RATE_HZ;
 use crate::error::Result;
 use crate::files::read_whole;
 
-// The dimensions of model format 1. A file states them too, and is refused if they differ.
+// The dimensions of every model. A file states them too, and is refused if they differ.
 pub(crate) const FFT: usize = 512;
 pub(crate) const BINS: usize = FFT / 2 + 1;
 pub(crate) const FRAME_STEP: usize = 256;
@@ -36,8 +37,11 @@ pub(crate) const HEADS: usize = 4;
 pub(crate) const GROUPS: usize = 8;
 /// The trunk's input at each azimuth, ordered `[ring][head][group]`.
 pub(crate) const VOTES: usize = RINGS * HEADS * GROUPS;
-/// The cap below, the belt, and the cap above; the caps begin at ±60°.
-pub(crate) const ZONES: usize = 3;
+/// The cap below, the belt, the cap above, and the upper of two sources at one azimuth of the belt.
+/// The caps begin at ±60°.
+pub(crate) const ZONES: usize = 4;
+pub(crate) const BELT: usize = 1;
+pub(crate) const STACKED: usize = 3;
 /// The trunk's output at each azimuth: a presence logit, an elevation in radians and a speech
 /// logit, each for every zone, and then padding.
 pub(crate) const ANSWERS: usize = 16;
@@ -72,8 +76,17 @@ pub(crate) struct Layer {
     pub bias: Vec<f32>,
 }
 
+/// A logistic regression from the tracker's evidence to the probability that a report is right.
+/// It holds only for the weights that it was fitted to.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub(crate) struct Calibration {
+    pub weights: [f32; 4],
+    pub bias: f32,
+}
+
 pub(crate) struct Weights {
     pub name: String,
+    pub calibration: Option<Calibration>,
     pub low_hz: f32,
     pub high_hz: f32,
     /// In samples.

@@ -22,11 +22,13 @@ use crate::track::{LoggedSource, Source};
 
 /// Half a minute of busy lines can wait for a slow disk.
 const SPOOL_BYTES: usize = 256 << 10;
-const CSV_HEADER: &[u8] = b"t,utc,id,azimuth_deg,elevation_deg,confidence,speech\n";
+const CSV_HEADER: &[u8] = b"t,utc,id,azimuth_deg,elevation_deg,confidence,speech";
+const YAW_COLUMNS: &[u8] = b",world_azimuth_deg,yaw_deg";
 
 pub(crate) struct Log {
     spool: Spool,
     is_csv: bool,
+    has_yaw: bool,
     /// What heads each file, and when the run or its last seek began.
     start: (Start, Moment),
     header: Header,
@@ -34,13 +36,20 @@ pub(crate) struct Log {
 }
 
 impl Log {
-    /// Its first line describes `session` as it is now. A name that ends in `.csv` gives CSV.
-    pub fn open(path: &Path, mode: Mode, rotation: Option<Rotation>, session: &Session) -> Result<Self> {
+    /// Its first line describes `session` as it is now. A name that ends in `.csv` gives CSV, with
+    /// more columns if the run `has_yaw`.
+    pub fn open(
+        path: &Path,
+        mode: Mode,
+        rotation: Option<Rotation>,
+        session: &Session,
+        has_yaw: bool,
+    ) -> Result<Self> {
         let is_csv = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
         let (start, moment) = (Start::of(session), Moment::of(&session.hop()));
         let mut first_line = Vec::new();
         if is_csv {
-            first_line.extend(CSV_HEADER)
+            first_line.extend([CSV_HEADER, if has_yaw { YAW_COLUMNS } else { b"" }, b"\n"].concat())
         } else {
             write_json(&mut first_line, &start, moment, None)
         }
@@ -48,13 +57,13 @@ impl Log {
         let file = LogFile::open(path, mode, header.clone(), !is_csv, rotation)?;
         let name = format!("the log {}", path.display());
         let spool = Spool::new(name, mode, SPOOL_BYTES, file, |lines| Event::LogLost { lines });
-        Ok(Self { spool, is_csv, start: (start, moment), header, line: Vec::with_capacity(1024) })
+        Ok(Self { spool, is_csv, has_yaw, start: (start, moment), header, line: Vec::with_capacity(1024) })
     }
 
     fn write(&mut self, fields: &impl Serialize, moment: Moment, estimate: Option<&Hop>) {
         self.line.clear();
         if self.is_csv {
-            write_csv(&mut self.line, moment, estimate.map_or(&[], Hop::sources));
+            estimate.into_iter().for_each(|hop| write_csv(&mut self.line, moment, hop, self.has_yaw));
         } else {
             write_json(&mut self.line, fields, moment, estimate);
         }
@@ -135,22 +144,35 @@ fn write_json(out: &mut Vec<u8>, fields: &impl Serialize, moment: Moment, estima
         beam: Option<&'a [BeamTarget]>,
         #[serde(skip_serializing_if = "Option::is_none")]
         echo_removed_db: Option<f64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        yaw_deg: Option<f64>,
     }
     let (sources, beam) = (estimate.map(Hop::sources), estimate.and_then(|hop| hop.beam_targets));
     let echo_removed_db = estimate.and_then(Hop::echo_removed_db).map(|db| rounded(db, 1));
-    serde_json::to_writer(&mut *out, &Line { fields, moment, sources, beam, echo_removed_db })
-        .expect("these fields are valid JSON, and memory takes them");
+    serde_json::to_writer(
+        &mut *out,
+        &Line { fields, moment, sources, beam, echo_removed_db, yaw_deg: estimate.and_then(logged_yaw) },
+    )
+    .expect("these fields are valid JSON, and memory takes them");
     out.push(b'\n');
 }
 
-fn write_csv(out: &mut Vec<u8>, moment: Moment, sources: &[Source]) {
-    for LoggedSource { id, azimuth_deg, elevation_deg, confidence, speech } in
-        sources.iter().map(LoggedSource::from)
+fn write_csv(out: &mut Vec<u8>, moment: Moment, hop: &Hop, has_yaw: bool) {
+    for LoggedSource { id, azimuth_deg, elevation_deg, confidence, speech, world_azimuth_deg } in
+        hop.sources().iter().map(LoggedSource::from)
     {
         let (t, utc, azimuth, elevation) =
             (moment.t, Cell(moment.utc), Cell(azimuth_deg), Cell(elevation_deg));
-        writeln!(out, "{t},{utc},{id},{azimuth},{elevation},{confidence},{speech}").expect("memory takes it");
+        write!(out, "{t},{utc},{id},{azimuth},{elevation},{confidence},{speech}").expect("memory takes it");
+        if has_yaw {
+            write!(out, ",{},{}", Cell(world_azimuth_deg), Cell(logged_yaw(hop))).expect("memory takes it");
+        }
+        out.push(b'\n');
     }
+}
+
+fn logged_yaw(hop: &Hop) -> Option<f64> {
+    hop.yaw_deg().map(|yaw_deg| rounded(yaw_deg, 3))
 }
 
 /// RFC 3339, to the millisecond.

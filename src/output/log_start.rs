@@ -23,6 +23,8 @@ pub(super) struct Start {
     processor: String,
     estimator: Estimator,
     model: String,
+    /// `None` is the model's own.
+    band_hz: Option<[f32; 2]>,
     threshold: f32,
     only_speech: bool,
     ignore: Vec<Sector>,
@@ -86,6 +88,7 @@ impl Start {
             processor: pipeline.device().to_owned(),
             estimator: options.estimator,
             model: options.model.name().to_owned(),
+            band_hz: options.band_hz,
             threshold: options.threshold,
             only_speech: options.only_speech,
             ignore: options.ignore.clone(),

@@ -143,6 +143,7 @@ mod tests {
             id,
             azimuth_deg: Some(azimuth_deg),
             elevation_deg: None,
+            world_azimuth_deg: None,
             confidence: 1.0,
             speech: 1.0,
             activity: 1.0,

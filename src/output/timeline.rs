@@ -99,6 +99,7 @@ mod tests {
             id: 1,
             azimuth_deg: Some(10.0),
             elevation_deg: None,
+            world_azimuth_deg: None,
             confidence: 1.0,
             speech: 1.0,
             activity: 1.0,

@@ -23,6 +23,7 @@ pub struct Hop<'a> {
     pub(crate) beam_targets: Option<&'a [BeamTarget]>,
     pub(super) map: Option<&'a DirectionMap>,
     pub(super) echo_removed_db: Option<f32>,
+    pub(super) yaw_deg: Option<f32>,
     /// Whether the clock has jumped since the hop before.
     pub(crate) follows_skip: bool,
     /// When its newest sample arrived from a sound card.
@@ -78,6 +79,12 @@ impl<'a> Hop<'a> {
     /// loudspeaker is heard. A talker or noise lowers it, since they stay.
     pub fn echo_removed_db(&self) -> Option<f32> {
         self.echo_removed_db
+    }
+
+    /// How far the array had turned at the newest estimate, less whole turns, once it has
+    /// [a yaw](crate::Pipeline::set_yaw).
+    pub fn yaw_deg(&self) -> Option<f32> {
+        self.yaw_deg
     }
 }
 

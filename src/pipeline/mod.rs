@@ -2,24 +2,22 @@
 
 mod beamformer;
 mod first_echo;
+mod for_the_program;
 mod hop;
 mod locator;
 mod options;
 mod runner;
 mod telling;
+mod turning;
 
-use std::ops::Range;
-
-use crate::array::{Array, Bearing, MicSet};
+use crate::array::Array;
 use crate::beam::{BeamTargets, Beams, Steer, Wanted};
 use crate::dsp::check_rate;
-use crate::echo::EchoState;
 use crate::engine::Backend;
 use crate::error::{Error, Result, refuse};
 use crate::event::Event;
-use crate::gcc::GccPlan;
-use crate::ingest::{Capacity, Ingest, Position};
-use crate::locate::{DirectionMap, Options, PeakFinder};
+use crate::ingest::{Band, Capacity, Ingest, Position};
+use crate::locate::{DirectionMap, Options, PeakFinder, Peaks};
 use crate::track::{MAX_TRACKS, Observation, Tracker};
 pub use beamformer::Beamformer;
 use first_echo::FirstEcho;
@@ -28,6 +26,7 @@ pub use locator::{Estimate, Locator};
 pub use options::PipelineOptions;
 use runner::Runner;
 use telling::Teller;
+use turning::{HEARD_EARLIER, Pose, Turning};
 
 /// A shorter batch is not worth a thread.
 const HOPS_TO_SHARE: usize = 8;
@@ -61,6 +60,8 @@ pub struct Pipeline {
     array: Array,
     options: PipelineOptions,
     ingest: Ingest,
+    band: Band,
+    turning: Turning,
     runner: Runner,
     finder: PeakFinder,
     first_echo: FirstEcho,
@@ -71,6 +72,8 @@ pub struct Pipeline {
     now: Position,
     /// The samples per channel that the clock has been moved over.
     skipped: u64,
+    /// That of the newest hop.
+    yaw_deg: Option<f32>,
     teller: Teller,
     is_in_gap: bool,
     has_ended: bool,
@@ -95,27 +98,29 @@ impl Pipeline {
         options.beam.check()?;
         // What is wrong with the input is said before a GPU is looked for.
         check_rate(rate_hz).and_then(|()| array.channel_map(channels))?;
+        let model = &options.locate.model.0;
+        let band = Band::new(options.locate.band_hz, [model.low_hz, model.high_hz], array, rate_hz)?;
 
-        let runner = Runner::new(array, &options.locate)?;
+        let runner = Runner::new(&array.magnified(band.scale), &options.locate)?;
         let batch_hops = runner.engine.stage.max_hops();
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let threads = if batch_hops >= HOPS_TO_SHARE { cores().min(MAX_THREADS) } else { 1 };
         let capacity =
             Capacity { batch_hops, past_hops: runner.past_hops(), past_steps: Beams::PAST_STEPS, threads };
-        let references = if options.echo_cancel { array.reference_channels() } else { &[] };
+        let cancels = options.echo_cancel && !band.is_moved();
+        let in_use =
+            array.clone().with_reference_channels(if cancels { array.reference_channels() } else { &[] })?;
         let mut pipeline = Self {
-            ingest: Ingest::new(
-                &array.clone().with_reference_channels(references)?,
-                rate_hz,
-                channels,
-                capacity,
-            )?,
+            ingest: Ingest::new(&in_use, rate_hz, channels, capacity)?.listening_to(band, array),
+            band,
+            turning: Turning::new(array.axes(), runner.past_hops() + 2 * batch_hops),
             finder: PeakFinder::new(array.axes(), &options.locate.model),
             first_echo: FirstEcho::default(),
             tracker: Tracker::new(array),
             beams: None,
             now: Position::default(),
             skipped: 0,
+            yaw_deg: None,
             teller: Teller::default(),
             is_in_gap: false,
             has_ended: false,
@@ -125,6 +130,9 @@ impl Pipeline {
             runner,
         };
         pipeline.configure_beams(options)?;
+        if options.echo_cancel && !cancels && !array.reference_map(channels)?.is_empty() {
+            pipeline.note(Event::warning("no echo is cancelled with a band that reaches so high"));
+        }
         let (processor, gpu_failure) = (pipeline.processor(), pipeline.gpu_failure());
         tracing::debug!(
             array = array.name(),
@@ -161,8 +169,12 @@ impl Pipeline {
                 self.listen_until(self.ingest.now())?;
                 return Ok(false);
             }
+            let first_hop = self.ingest.hops();
             self.ingest.take(samples)?;
-            if let Err(fault) = self.runner.exchange(&self.ingest, &mut self.draft.events) {
+            for hop in first_hop..self.ingest.hops() {
+                self.turning.read_off(hop, self.time_at(self.ingest.end_of_hop(hop)));
+            }
+            if let Err(fault) = self.runner.exchange(&self.ingest, &self.turning, &mut self.draft.events) {
                 // The beams' network shares the GPU, so it can only repeat the fault.
                 let _ = self.run_beams(self.ingest.end_of_hop(self.runner.first_collected()));
                 return Err(fault);
@@ -170,10 +182,17 @@ impl Pipeline {
         };
         // The beams learn of an estimate right where it ends, however the input was cut.
         self.listen_until(self.ingest.end_of_hop(hop))?;
-        let mut peaks = self.finder.peaks(self.runner.output(hop), self.options.locate.estimator);
+        let pose = self.turning.pose(hop);
+        let mut peaks =
+            self.finder.peaks(self.runner.output(hop), pose.roll as usize, self.options.locate.estimator);
+        self.turn(pose, &mut peaks);
         self.first_echo.sift(&mut peaks, self.now.echo.age_s, |peak| self.tracker.expects(peak));
-        let observation =
-            Observation { time_s: self.time_s(), peaks: peaks.clone(), energy: self.now.energy };
+        let observation = Observation {
+            time_s: self.time_s(),
+            peaks: peaks.clone(),
+            is_lagging: pose.is_lagging,
+            energy: self.now.energy,
+        };
         self.tracker.step(observation, &self.options.locate, &mut self.draft.events);
         self.tell_the_beams();
         tracing::trace!(hop, ?peaks, sources = ?self.tracker.sources(), "tracked a hop");
@@ -184,7 +203,7 @@ impl Pipeline {
             self.draft.has_estimate = true;
             self.draft.map = self.options.maps.then(|| self.finder.map(self.runner.output(hop)));
             self.draft.beam_targets = self.beams.as_ref().and_then(Beams::targets);
-            self.teller.tell(&self.now, self.ingest.channel_map(), &mut self.draft.events);
+            self.teller.tell(&self.now, self.ingest.channel_map(), self.band, &mut self.draft.events);
         }
         self.draft.is_handed_out = true;
         Ok(true)
@@ -209,7 +228,7 @@ impl Pipeline {
         self.flush()
     }
 
-    /// Forgets all that it has heard, so that the time and the ids begin anew. A beam that follows
+    /// Forgets all that it has heard, and the yaw, so that the time and the ids begin anew. A beam that follows
     /// one source keeps to where that was, since its id will be another's.
     pub fn reset(&mut self) {
         tracing::debug!(time_s = self.time_s(), "resetting the pipeline");
@@ -218,11 +237,13 @@ impl Pipeline {
             self.options.beam.steer = bearing.map_or(Steer::Track, Steer::toward);
         }
         self.ingest.reset();
+        self.turning.reset();
         self.runner.reset();
         self.finder.reset();
         self.tracker.reset();
         self.beams.iter_mut().for_each(|beams| beams.reset(self.options.beam.steer));
-        (self.now, self.skipped, self.teller, self.has_ended, self.first_echo) = Default::default();
+        (self.now, self.skipped, self.yaw_deg, self.teller, self.has_ended, self.first_echo) =
+            Default::default();
         self.note(Event::Reset);
     }
 
@@ -239,6 +260,15 @@ impl Pipeline {
         self.tell_the_beams();
     }
 
+    /// Says how far the array has turned counter-clockwise at `time_s`, on the clock of [`Hop::time_s`].
+    /// Sources and beams then stay with the world, at up to 240° a second.
+    ///
+    /// Give the yaws in the order of their times, each before the samples of that time. Between two the
+    /// array turns evenly and the shorter way, unless they are over 360° apart. The last one holds.
+    pub fn set_yaw(&mut self, time_s: f64, yaw_deg: f64) -> Result<()> {
+        self.turning.give(time_s, yaw_deg, self.time_s())
+    }
+
     /// Points the main beam elsewhere. The change fades in over 64 ms.
     pub fn steer(&mut self, steer: Steer) -> Result<()> {
         self.options.beam.steer = steer.checked()?;
@@ -251,14 +281,18 @@ impl Pipeline {
         &self.options
     }
 
-    /// Changes the options from the next hop on. The back end, the model, the batch size and
+    /// Changes the options from the next hop on. The back end, the model, the band, the batch size and
     /// `echo_cancel` are fixed, and a change of them is refused.
     pub fn set_options(&mut self, options: &PipelineOptions) -> Result<()> {
         let (old, new) = (&self.options.locate, &options.locate);
         new.check(&self.array)?;
         options.beam.check()?;
-        if (old.backend, old.batch_hops) != (new.backend, new.batch_hops) || !old.model.is(&new.model) {
-            refuse!("the back end, the model and the batch size cannot change; make a new pipeline");
+        if (old.backend, old.band_hz, old.batch_hops) != (new.backend, new.band_hz, new.batch_hops)
+            || !old.model.is(&new.model)
+        {
+            refuse!(
+                "the back end, the model, the band and the batch size cannot change; make a new pipeline"
+            );
         }
         if self.options.echo_cancel != options.echo_cancel {
             refuse!("echo cancelling cannot be turned on or off; make a new pipeline");
@@ -290,6 +324,16 @@ impl Pipeline {
             self.draft = Draft { events: std::mem::take(&mut self.draft.events), ..Draft::default() };
             self.beams.iter_mut().for_each(Beams::clear_audio);
         }
+    }
+
+    /// Brings all that is known, and the `peaks` of a hop, to where the array stands at its end.
+    fn turn(&mut self, pose: Pose, peaks: &mut Peaks) {
+        self.yaw_deg = pose.yaw_deg;
+        let Some(yaw_deg) = pose.yaw_deg else { return };
+        let since_heard = self.array.axes().turn(HEARD_EARLIER * pose.turned_deg);
+        peaks.iter_mut().for_each(|peak| peak.toward = since_heard.of(peak.toward, false));
+        self.tracker.turn(yaw_deg, pose.turned_deg);
+        self.beams.iter_mut().for_each(|beams| beams.turn(yaw_deg, pose.turned_deg));
     }
 
     fn listen_until(&mut self, position: Position) -> Result<()> {
@@ -325,6 +369,10 @@ impl Pipeline {
         Ok(())
     }
 
+    fn time_at(&self, position: Position) -> f64 {
+        self.seconds(position.input_len.saturating_add(self.skipped))
+    }
+
     fn seconds(&self, len: u64) -> f64 {
         len as f64 / f64::from(self.ingest.rate_hz())
     }
@@ -337,92 +385,4 @@ fn wanted(options: &PipelineOptions) -> Wanted<'_> {
 fn settings(options: &Options) -> Event {
     let Options { estimator, threshold, only_speech, ref ignore, ref within, .. } = *options;
     Event::Settings { estimator, threshold, only_speech, ignore: ignore.clone(), within: within.clone() }
-}
-
-/// What a session and the program need besides.
-impl Pipeline {
-    /// The hop that [`advance`](Self::advance) has just made ready.
-    pub(crate) fn hop(&self) -> Hop<'_> {
-        Hop {
-            time_s: self.time_s(),
-            sources: self.draft.has_estimate.then(|| self.tracker.sources()),
-            events: &self.draft.events,
-            beams: self.beams.as_ref(),
-            beam_targets: self.draft.beam_targets.as_deref(),
-            map: self.draft.map.as_ref(),
-            echo_removed_db: self.now.echo.removed_db,
-            follows_skip: self.draft.follows_skip,
-            utc: None,
-            input: &[],
-        }
-    }
-
-    /// Adds an event from outside to the next hop.
-    pub(crate) fn note(&mut self, event: Event) {
-        self.open_draft();
-        self.draft.events.push(event);
-    }
-
-    /// Says whether the input only stands in for lost audio, and so should give no estimates.
-    pub(crate) fn set_in_gap(&mut self, is_in_gap: bool) {
-        self.is_in_gap = is_in_gap;
-    }
-
-    pub(crate) fn time_s(&self) -> f64 {
-        self.seconds(self.now.input_len.saturating_add(self.skipped))
-    }
-
-    pub(crate) fn array(&self) -> &Array {
-        &self.array
-    }
-
-    /// Each microphone's place among the input's channels.
-    pub(crate) fn channel_map(&self) -> &[usize] {
-        self.ingest.channel_map()
-    }
-
-    /// The channels whose echo is cancelled.
-    pub(crate) fn reference_map(&self) -> &[usize] {
-        self.ingest.reference_map()
-    }
-
-    pub(crate) fn dead_mics(&self) -> MicSet {
-        self.teller.dead_mics()
-    }
-
-    pub(crate) fn echo(&self) -> EchoState {
-        self.now.echo
-    }
-
-    /// Where the main beam points, if it runs and points anywhere.
-    pub(crate) fn beam_bearing(&self) -> Option<Bearing> {
-        self.beams
-            .as_ref()?
-            .targets()?
-            .first()
-            .map(|target| Bearing { azimuth_deg: target.azimuth_deg, elevation_deg: target.elevation_deg })
-    }
-
-    /// The GPU's name, or the CPU's vector instructions.
-    pub(crate) fn device(&self) -> &str {
-        self.runner.engine.stage.device()
-    }
-
-    /// The back end with its device.
-    pub(crate) fn processor(&self) -> String {
-        format!("{} ({})", if self.backend() == Backend::Cuda { "CUDA" } else { "CPU" }, self.device())
-    }
-
-    pub(crate) fn gcc(&self) -> &GccPlan {
-        &self.runner.plan.gcc
-    }
-
-    /// The mean correlations of the newest hop's frames for these pairs, as `[pair][bank][lag]`.
-    pub(crate) fn correlations(&self, pairs: Range<usize>) -> Result<Vec<f32>> {
-        let gcc = self.gcc();
-        let offset = |pair: usize| gcc.pairs.get(pair).map_or(gcc.frame_len, |pair| pair.offset as usize);
-        let [first, second, third] =
-            self.runner.engine.stage.correlations(offset(pairs.start)..offset(pairs.end))?;
-        Ok(first.iter().zip(second).zip(third).map(|((a, b), c)| (a + b + c) / 3.0).collect())
-    }
 }

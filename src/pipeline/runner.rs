@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::turning::Turning;
 use crate::array::Array;
 use crate::engine::cpu::CpuEngine;
 use crate::engine::cuda::CudaEngine;
@@ -25,7 +26,9 @@ pub(super) struct Runner {
     /// The hops of the last batch that was collected, and those of them that are still to be handed out.
     collected: Range<u64>,
     ready: Range<u64>,
-    /// A copy of that batch's output, since the engine is overwriting its own.
+    /// Room for a batch's rolls.
+    rolls: Vec<u32>,
+    /// A copy of that batch's output in the array's frame, since the engine is overwriting its own.
     network: Vec<f32>,
     srp: Vec<f32>,
 }
@@ -41,6 +44,7 @@ impl Runner {
         )?;
         let hops = engine.stage.max_hops();
         Ok(Self {
+            rolls: Vec::with_capacity(hops),
             network: Vec::with_capacity(hops * AZIMUTHS * ANSWERS),
             srp: Vec::with_capacity(hops * DIRECTIONS),
             submitted: 0..0,
@@ -77,18 +81,18 @@ impl Runner {
     }
 
     /// Collects the batch that the engine has, and submits the hops that `ingest` has completed since.
-    pub fn exchange(&mut self, ingest: &Ingest, events: &mut Vec<Event>) -> Result<()> {
+    pub fn exchange(&mut self, ingest: &Ingest, turning: &Turning, events: &mut Vec<Event>) -> Result<()> {
         let next = self.submitted.end..ingest.hops();
         self.collected = std::mem::replace(&mut self.submitted, next.clone());
-        let outcome = self.collect().or_else(|fault| {
+        let outcome = self.collect(turning).or_else(|fault| {
             events
                 .push(Event::GpuFault { message: fault.to_string(), survived: self.engine.can_fall_back() });
             let hops = self.engine.stage.max_hops();
             self.engine.fall_back(fault, || Box::new(CpuEngine::new(&self.plan, hops)))?;
-            self.repeat_on_the_cpu(ingest)
+            self.repeat_on_the_cpu(ingest, turning)
         });
         // A failure shows when the batch is collected, so that it is told at its own hop.
-        self.accepted = self.submit(ingest, next);
+        self.accepted = self.submit(ingest, turning, next);
         outcome
     }
 
@@ -97,31 +101,36 @@ impl Runner {
         self.accepted = self.engine.stage.reset();
     }
 
-    fn submit(&mut self, ingest: &Ingest, hops: Range<u64>) -> Result<()> {
+    fn submit(&mut self, ingest: &Ingest, turning: &Turning, hops: Range<u64>) -> Result<()> {
         if hops.is_empty() {
             return Ok(());
         }
+        self.rolls.clear();
+        self.rolls.extend(hops.clone().map(|hop| turning.pose(hop).roll));
         let (spectra, sounding) = ingest.spectra(hops);
-        self.engine.stage.submit(Batch { spectra, sounding })
+        self.engine.stage.submit(Batch { spectra, sounding, rolls: &self.rolls })
     }
 
-    fn collect(&mut self) -> Result<()> {
+    fn collect(&mut self, turning: &Turning) -> Result<()> {
         std::mem::replace(&mut self.accepted, Ok(()))?;
         if !self.collected.is_empty() {
             let output = self.engine.stage.collect()?;
             output.network.clone_into(&mut self.network);
             output.srp.clone_into(&mut self.srp);
+            for (answers, hop) in self.network.chunks_mut(AZIMUTHS * ANSWERS).zip(self.collected.clone()) {
+                answers.rotate_left(turning.pose(hop).roll as usize * ANSWERS);
+            }
             self.ready = self.collected.clone();
         }
         Ok(())
     }
 
-    fn repeat_on_the_cpu(&mut self, ingest: &Ingest) -> Result<()> {
+    fn repeat_on_the_cpu(&mut self, ingest: &Ingest, turning: &Turning) -> Result<()> {
         for hop in self.collected.start.saturating_sub(WARM_UP_HOPS as u64)..self.collected.start {
-            self.submit(ingest, hop..hop + 1)?;
+            self.submit(ingest, turning, hop..hop + 1)?;
             self.engine.stage.collect()?;
         }
-        self.submit(ingest, self.collected.clone())?;
-        self.collect()
+        self.submit(ingest, turning, self.collected.clone())?;
+        self.collect(turning)
     }
 }

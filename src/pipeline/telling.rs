@@ -3,7 +3,7 @@
 use crate::array::MicSet;
 use crate::echo::Troubles;
 use crate::event::Event;
-use crate::ingest::Position;
+use crate::ingest::{Band, Position};
 
 /// The input counts as silent after a second.
 const SILENT_STEPS: u64 = 62;
@@ -28,10 +28,19 @@ impl Teller {
     }
 
     /// Adds an event for each difference between what was told and how things are `now`.
-    pub fn tell(&mut self, now: &Position, channel_map: &[usize], events: &mut Vec<Event>) {
+    pub fn tell(&mut self, now: &Position, channel_map: &[usize], band: Band, events: &mut Vec<Event>) {
         let told = std::mem::replace(&mut self.told, *now);
         tell_of_microphones(&told, now, channel_map, events);
         tell_of_the_echo(&told, now, events);
+        if let (None, Some(outside_hz)) = (told.outside_hz, now.outside_hz) {
+            events.push(Event::warning(format_args!(
+                "strong sound near {:.0} Hz lies outside the band in use, {} to {} Hz; to find it, give a --band \
+                 that holds it",
+                10.0 * (outside_hz / 10.0).round(),
+                band.low_hz,
+                band.high_hz
+            )));
+        }
         let is_silent = if self.is_silent {
             now.sounded_steps == told.sounded_steps
         } else {

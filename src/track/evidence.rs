@@ -4,6 +4,7 @@
 //! knows nothing of how steady a source has been.
 
 use crate::locate::sigmoid;
+use crate::model::Calibration;
 
 // The forgetting factors of the running figures, for one hop.
 const RECENT_FORGETTING: f32 = 0.7;
@@ -11,9 +12,8 @@ const LASTING_FORGETTING: f32 = 0.93;
 const BEST_FORGETTING: f32 = 0.99;
 const SCATTER_FORGETTING: f32 = 0.85;
 
-/// A logistic regression on [`Evidence::features`], over the reports on the validation scenes.
-const WEIGHTS: [f32; 4] = [1.29, 1.43, 3.93, -0.78];
-const BIAS: f32 = -0.91;
+/// Without a calibration, a score counts as this many independent chances of being right.
+const CHANCES: f32 = 2.3;
 
 /// How clearly and how steadily one source has been heard.
 #[derive(Clone, Copy, Default)]
@@ -42,12 +42,16 @@ impl Evidence {
         self.scatter_deg += (1.0 - SCATTER_FORGETTING) * (innovation_deg - self.scatter_deg);
     }
 
-    pub fn confidence(&self) -> f32 {
-        let terms = self.features().into_iter().zip(WEIGHTS).map(|(feature, weight)| feature * weight);
-        sigmoid(BIAS + terms.sum::<f32>())
+    pub fn confidence(&self, calibration: Option<Calibration>) -> f32 {
+        let Some(Calibration { weights, bias }) = calibration else {
+            return 1.0 - (1.0 - (self.recent + self.best) / 2.0).max(0.0).powf(CHANCES);
+        };
+        let terms = self.features().into_iter().zip(weights).map(|(feature, weight)| feature * weight);
+        sigmoid(bias + terms.sum::<f32>())
     }
 
-    fn features(&self) -> [f32; 4] {
+    /// What a calibration weighs.
+    pub fn features(&self) -> [f32; 4] {
         [self.recent, self.lasting, self.best, (1.0 + self.scatter_deg).ln()]
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::vec_deque::{self, VecDeque};
 
+use crate::array::Turn;
 use crate::locate::Peaks;
 use crate::model::HOP_S;
 
@@ -14,6 +15,8 @@ const HOPS: usize = (LONGEST_LEAD_S / HOP_S) as usize + 1;
 pub(crate) struct Observation {
     pub time_s: f64,
     pub peaks: Peaks,
+    /// Whether they lag behind a turn, so that they tell only that a known source still sounds.
+    pub is_lagging: bool,
     /// The integral of the microphones' mean square from the start of the input, in seconds.
     pub energy: f64,
 }
@@ -34,6 +37,11 @@ impl History {
             self.0.pop_front();
         }
         self.0.push_back(observation);
+    }
+
+    pub fn turn(&mut self, turn: Turn) {
+        let peaks = self.0.iter_mut().flat_map(|hop| &mut hop.peaks);
+        peaks.for_each(|peak| peak.toward = turn.of(peak.toward, false));
     }
 
     /// The oldest comes first.

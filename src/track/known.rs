@@ -24,6 +24,8 @@ pub(crate) struct KnownSource {
     pub id: Option<u64>,
     /// A unit vector in the model's axes.
     pub toward: Vec3,
+    /// Whether it is really on the side that the array does not report.
+    pub is_behind: bool,
     /// A source counts as sounding for up to a second after its sound, and as present for 0.3 s.
     pub is_sounding: bool,
     pub is_present: bool,
@@ -40,11 +42,12 @@ pub(crate) struct KnownSource {
 
 impl KnownSource {
     pub(super) fn of(track: &Track, axes: Axes, is_wanted: bool, is_reported: bool, time_s: f64) -> Self {
-        let &Track { key, id, record, is_sounding, .. } = track;
+        let &Track { key, id, record, is_behind, is_sounding, .. } = track;
         Self {
             key,
             id,
             toward: axes.fold(track.motion.place()),
+            is_behind,
             is_sounding,
             is_present: track.segmenter.is_strong(),
             is_wanted,
@@ -77,6 +80,7 @@ impl KnownSource {
             key,
             id: None,
             toward,
+            is_behind: false,
             is_sounding: false,
             is_present: false,
             is_wanted: false,

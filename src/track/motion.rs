@@ -3,7 +3,7 @@
 //! Directions are unit vectors, so nothing special happens at 0°/360° or at the poles.
 //! The constants were chosen on the validation scenes of the model's recipe.
 
-use glam::Vec3;
+use glam::{Mat3, Vec3};
 
 use crate::model::HOP_S;
 
@@ -53,6 +53,13 @@ impl Motion {
     /// another, and this makes up for how late it takes a bend.
     pub fn place(&self) -> Vec3 {
         (self.toward + self.shortfall).normalize_or(self.toward)
+    }
+
+    /// Moves it with the frame that it is in.
+    pub fn transform(&mut self, map: Mat3) {
+        for vector in [&mut self.toward, &mut self.velocity, &mut self.swerve, &mut self.shortfall] {
+            *vector = map * *vector;
+        }
     }
 
     /// Moves on by one hop.

@@ -104,8 +104,8 @@ impl Segmenter {
         {
             let start_s = rounded(sound.start_s.max(earliest_s(now.time_s)), 3);
             (sound.start_s, sound.told) = (start_s, Some((id, history.energy_at(start_s))));
-            let Bearing { azimuth_deg, elevation_deg } = source.bearing;
-            events.push(Event::SegmentStart { id, start_s, azimuth_deg, elevation_deg });
+            let Bearing { azimuth_deg, elevation_deg, world_azimuth_deg } = source.bearing;
+            events.push(Event::SegmentStart { id, start_s, azimuth_deg, elevation_deg, world_azimuth_deg });
         }
     }
 
@@ -147,6 +147,7 @@ impl Sound {
             end_s,
             azimuth_deg: bearing.azimuth_deg,
             elevation_deg: bearing.elevation_deg,
+            world_azimuth_deg: bearing.world_azimuth_deg,
             speech: rounded(self.spoken / self.heard, 3) as f32,
             level_dbfs: rounded((10.0 * power.log10()).max(SILENT_DBFS), 1) as f32,
             path: None,

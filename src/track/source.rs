@@ -19,8 +19,11 @@ pub struct Source {
     pub azimuth_deg: Option<f32>,
     /// Up from the xy plane. A level line of microphones has none.
     pub elevation_deg: Option<f32>,
+    /// The azimuth with the array's yaw added, once [one is given](crate::Pipeline::set_yaw).
+    pub world_azimuth_deg: Option<f32>,
     /// The probability that a source really is within 10° of this direction. It was calibrated in
-    /// simulated rooms, and is too high on real recordings.
+    /// simulated rooms, and is too high on real recordings. With SRP-PHAT, or a model that has no
+    /// calibration, it is only a score from 0 to 1.
     pub confidence: f32,
     /// The probability that it is a talker, rather than a machine, music or a clap.
     pub speech: f32,
@@ -58,6 +61,8 @@ pub(crate) struct LoggedSource {
     pub elevation_deg: Option<f64>,
     pub confidence: f64,
     pub speech: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub world_azimuth_deg: Option<f64>,
 }
 
 impl From<&Source> for LoggedSource {
@@ -68,6 +73,7 @@ impl From<&Source> for LoggedSource {
             elevation_deg: source.elevation_deg.map(|degrees| rounded(degrees, 2)),
             confidence: rounded(source.confidence, 3),
             speech: rounded(source.speech, 3),
+            world_azimuth_deg: source.world_azimuth_deg.map(rounded_azimuth),
         }
     }
 }

@@ -20,7 +20,7 @@ fn follow(seconds: f32, azimuths_deg: impl Fn(f32) -> Vec<f32>) -> Vec<(f32, Vec
             Observation {
                 time_s: f64::from(time_s),
                 peaks: azimuths_deg(time_s).into_iter().map(peak).collect(),
-                energy: 0.0,
+                ..Observation::default()
             },
             &Options::default(),
             &mut Vec::new(),

@@ -7,8 +7,8 @@ use glam::Vec3;
 use super::evidence::Evidence;
 use super::motion::Motion;
 use super::segments::Segmenter;
-use crate::array::heard_angle;
-use crate::locate::Peak;
+use crate::array::{Axes, Bearing, Turn, heard_angle};
+use crate::locate::{Options, Peak};
 use crate::model::HOP_S;
 
 /// The network holds a source for 0.3 s, and with this it is gone within a second of silence.
@@ -26,9 +26,9 @@ const REACH_DEG: f32 = 20.0;
 const REACH_AHEAD_S: f32 = 0.9;
 /// A source that is silent for longer than this stops moving, and must begin anew.
 const COAST_S: f32 = 1.5;
-/// The error of a peak of score 1, and of one that two sources share.
+/// The error of a peak of score 1, and of a vague one.
 const PEAK_NOISE_DEG: f32 = 2.0;
-const SHARED_NOISE_DEG: f32 = 60.0;
+const VAGUE_NOISE_DEG: f32 = 60.0;
 /// The forgetting factor of the mean speech probability, for each peak.
 const SPEECH_FORGETTING: f32 = 0.9;
 /// The probabilities above which a source becomes a talker, and stays one.
@@ -58,7 +58,10 @@ pub(super) struct Track {
     pub record: Record,
     pub segmenter: Segmenter,
     pub motion: Motion,
+    /// Whether the array has turned so far that the source is on the side that it does not report.
+    pub is_behind: bool,
     pub evidence: Evidence,
+    pub confidence: f32,
     /// The mean of its recent peaks' speech probabilities, and their weight.
     pub speech: f32,
     speech_weight: f32,
@@ -80,7 +83,9 @@ impl Track {
             record,
             segmenter: Segmenter::default(),
             motion: Motion::new(peak.toward),
+            is_behind: false,
             evidence: Evidence::default(),
+            confidence: 0.0,
             speech: 0.0,
             speech_weight: 0.0,
             is_talker: false,
@@ -110,6 +115,14 @@ impl Track {
         self.silent_s / self.record.heard_s
     }
 
+    pub fn bearing(&self, axes: Axes, yaw_deg: Option<f32>) -> Bearing {
+        axes.bearing_at(yaw_deg, self.motion.place(), self.is_behind)
+    }
+
+    pub fn turn(&mut self, turn: Turn) {
+        self.motion.transform(turn.map(self.motion.toward, &mut self.is_behind));
+    }
+
     /// Moves on by one hop.
     pub fn predict(&mut self) {
         (self.score, self.silent_s) = (0.0, self.silent_s + HOP_S);
@@ -131,13 +144,13 @@ impl Track {
         heard_angle(self.motion.toward, toward) / (REACH_DEG.to_radians() + strayed)
     }
 
-    /// A `shared` peak is that of two sources together, and says little about where either is.
-    pub fn update(&mut self, peak: &Peak, shared: bool) {
+    /// A vague peak, such as that of two sources together, says little about where it is.
+    pub fn update(&mut self, peak: &Peak, is_vague: bool) {
         if self.is_cold() {
-            *self = Self { id: self.id, ..Self::new(self.key, self.record, peak) };
+            *self = Self { id: self.id, is_behind: self.is_behind, ..Self::new(self.key, self.record, peak) };
             return;
         }
-        let noise_deg = if shared { SHARED_NOISE_DEG } else { PEAK_NOISE_DEG } / peak.score.powi(2);
+        let noise_deg = if is_vague { VAGUE_NOISE_DEG } else { PEAK_NOISE_DEG } / peak.score.powi(2);
         self.motion.correct(peak.toward, noise_deg);
         self.evidence.add(peak.score, heard_angle(self.motion.toward, peak.toward).to_degrees());
         self.speech_weight = SPEECH_FORGETTING * self.speech_weight + peak.score;
@@ -152,9 +165,10 @@ impl Track {
     }
 
     /// Decides whether it sounds, once all tracks have had their peaks.
-    pub fn judge(&mut self, threshold: f32) {
-        let least = if self.is_sounding { SUSTAIN * threshold } else { threshold };
-        self.is_sounding = self.is_held() && self.evidence.confidence() >= least;
+    pub fn judge(&mut self, options: &Options) {
+        let least = if self.is_sounding { SUSTAIN * options.threshold } else { options.threshold };
+        self.confidence = self.evidence.confidence(options.calibration());
+        self.is_sounding = self.is_held() && self.confidence >= least;
     }
 
     /// Whether the two could be passing each other, rather than being one source twice.

@@ -20,6 +20,7 @@ pub(crate) fn faintest_score(threshold: f32) -> f32 {
 pub(crate) struct Tracker {
     axes: Axes,
     coverage: Coverage,
+    yaw_deg: Option<f32>,
     tracks: ArrayVec<Track, MAX_TRACKS>,
     last_key: u64,
     last_id: u64,
@@ -36,6 +37,7 @@ impl Tracker {
         Self {
             axes,
             coverage,
+            yaw_deg: None,
             tracks: ArrayVec::new(),
             last_key: 0,
             last_id: 0,
@@ -56,7 +58,7 @@ impl Tracker {
     /// Where the source with this id is or last was, for as long as it is remembered.
     pub fn bearing_of(&self, id: u64) -> Option<Bearing> {
         let track = self.tracks.iter().find(|track| track.id == Some(id))?;
-        Some(self.axes.bearing(track.motion.place()))
+        Some(track.bearing(self.axes, self.yaw_deg))
     }
 
     /// Whether `peak` could be that of a source that is well known.
@@ -79,12 +81,20 @@ impl Tracker {
         tracks.into_iter().map(known).collect()
     }
 
+    /// Keeps all sources where they are in the world, while the array turns by `turned_deg` to `yaw_deg`.
+    pub fn turn(&mut self, yaw_deg: f32, turned_deg: f32) {
+        let turn = self.axes.turn(turned_deg);
+        self.tracks.iter_mut().for_each(|track| track.turn(turn));
+        self.history.turn(turn);
+        self.yaw_deg = Some(yaw_deg);
+    }
+
     /// Takes one hop, and adds to `events` what becomes of the ids and their segments.
     pub fn step(&mut self, hop: Observation, options: &Options, events: &mut Vec<Event>) {
         self.telling(events, |tracker| {
             tracker.tracks.iter_mut().for_each(Track::predict);
             tracker.forget(options);
-            tracker.associate(hop.peaks.clone(), options);
+            tracker.associate(hop.peaks.clone(), hop.is_lagging, options);
             tracker.report(options);
         });
         self.history.push(hop);
@@ -92,7 +102,7 @@ impl Tracker {
             let track = self.tracks[index];
             if !track.is_cold() {
                 let (id, bearing) =
-                    (track.id.filter(|_| self.is_reported(&track)), self.axes.bearing(track.motion.place()));
+                    (track.id.filter(|_| self.is_reported(&track)), track.bearing(self.axes, self.yaw_deg));
                 let owns = |peak: &Peak| track.distance(peak.toward) < 1.0;
                 self.tracks[index].segmenter.step(
                     Subject { id, bearing, has_peak: track.silent_s == 0.0, owns },
@@ -107,7 +117,8 @@ impl Tracker {
     /// may be forgotten.
     pub fn pass_time(&mut self, time_s: f64, seconds: f32, options: &Options, events: &mut Vec<Event>) {
         for track in &mut self.tracks {
-            track.segmenter.cut(time_s, self.axes.bearing(track.motion.place()), &self.history, events);
+            let bearing = track.bearing(self.axes, self.yaw_deg);
+            track.segmenter.cut(time_s, bearing, &self.history, events);
         }
         self.history.clear();
         self.telling(events, |tracker| {
@@ -154,7 +165,7 @@ impl Tracker {
     }
 
     /// Gives each peak to its track, or starts one for it.
-    fn associate(&mut self, mut peaks: Peaks, options: &Options) {
+    fn associate(&mut self, mut peaks: Peaks, is_lagging: bool, options: &Options) {
         peaks.retain(|peak| peak.score >= faintest_score(options.threshold));
 
         let mut matched: [Option<Peak>; MAX_TRACKS] = [None; MAX_TRACKS];
@@ -170,15 +181,15 @@ impl Tracker {
                     && before[other].is_passing(&before[index])
             });
             for track in [index].into_iter().chain(passing) {
-                self.tracks[track].update(peak, passing.is_some());
+                self.tracks[track].update(peak, passing.is_some() || is_lagging);
             }
         }
-        for peak in &peaks {
+        for peak in peaks.iter().filter(|_| !is_lagging) {
             if self.tracks.iter().all(|track| track.silent_s > 0.0 || track.distance(peak.toward) > 1.0) {
                 self.start(peak);
             }
         }
-        self.tracks.iter_mut().for_each(|track| track.judge(options.threshold));
+        self.tracks.iter_mut().for_each(|track| track.judge(options));
     }
 
     /// The best of the pairs of an unmatched track and a peak within its reach.
@@ -213,7 +224,7 @@ impl Tracker {
         let is_due = |track: &Track| track.is_sounding && self.is_wanted(track, options);
         let mut due: ArrayVec<_, MAX_TRACKS> =
             (0..self.tracks.len()).filter(|&index| is_due(&self.tracks[index])).collect();
-        let confidence = |&index: &usize| self.tracks[index].evidence.confidence();
+        let confidence = |&index: &usize| self.tracks[index].confidence;
         due.sort_unstable_by(|a, b| confidence(b).total_cmp(&confidence(a)));
         self.sources.clear();
         for index in due.into_iter().take(MAX_SOURCES) {
@@ -222,13 +233,16 @@ impl Tracker {
                 self.last_id += 1;
                 self.last_id
             });
-            let bearing = self.axes.bearing(track.motion.place());
-            let (azimuth_deg, elevation_deg) = (bearing.azimuth_deg, bearing.elevation_deg);
+            // The recipe fits a model's calibration to these lines.
+            tracing::trace!(id, features = ?track.evidence.features(), "weighed a source");
+            let Bearing { azimuth_deg, elevation_deg, world_azimuth_deg } =
+                track.bearing(self.axes, self.yaw_deg);
             self.sources.push(Source {
                 id,
                 azimuth_deg,
                 elevation_deg,
-                confidence: track.evidence.confidence(),
+                world_azimuth_deg,
+                confidence: track.confidence,
                 speech: track.speech,
                 activity: track.score,
             });

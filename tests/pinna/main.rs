@@ -1,6 +1,8 @@
 //! Tests of the library and the program from outside, in one executable so that it links once.
 #![allow(clippy::unwrap_used)]
 
+mod accuracy;
+mod band;
 mod beam;
 mod cards;
 mod check;
@@ -26,5 +28,6 @@ mod scene;
 mod segments;
 mod steering;
 mod symmetry;
+mod turning;
 mod unattended;
 mod virtual_mic;

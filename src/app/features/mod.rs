@@ -28,7 +28,7 @@ pub(super) fn run(args: &FeaturesArgs) -> Result<()> {
     check_contents("--out", &args.out, args.input.files.len())?;
     let recording = args.input.open()?;
     let (format, fft) = (recording.format, args.fft);
-    let array = args.array.as_deref().map(load_array).transpose()?;
+    let array = args.array.as_deref().map(|name| load_array(name, None)).transpose()?;
     let spare = array.as_ref().and_then(|array| array.remark_on_spare(format.channels - format.references));
     recording.remarks.iter().chain(&spare).for_each(|remark| say(format_args!("warning: {remark}")));
     let channels = match array {

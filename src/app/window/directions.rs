@@ -128,7 +128,7 @@ pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup, settings: &m
     if let Some(at) = response.interact_pointer_pos().filter(|&at| area.contains(at)) {
         let angle_deg = -(at - dial.centre).angle().to_degrees();
         if response.clicked() {
-            settings.steer = steer_at(angle_deg, &snapshot.sources, vertical);
+            settings.steer = steer_at(angle_deg, snapshot, vertical);
         } else if response.secondary_clicked() && !vertical {
             toggle_sector(&mut settings.ignore, angle_deg);
         }
@@ -141,7 +141,7 @@ pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup, settings: &m
 fn beam_angle_deg(snapshot: &Snapshot, steer: Steer, vertical: bool) -> Option<f32> {
     snapshot.beam.and_then(|beam| beam.azimuth_deg.or(beam.elevation_deg)).or(match steer {
         Steer::Toward { azimuth_deg, elevation_deg } => {
-            elevation_deg.filter(|_| vertical).or(Some(azimuth_deg))
+            elevation_deg.filter(|_| vertical).or(Some(azimuth_deg - snapshot.yaw_deg))
         }
         Steer::Source(id) => {
             snapshot.sources.iter().find(|source| source.id == id).map(Source::main_angle_deg)
@@ -151,14 +151,17 @@ fn beam_angle_deg(snapshot: &Snapshot, steer: Steer, vertical: bool) -> Option<f
 }
 
 /// A click near a source follows it, and one elsewhere holds that direction.
-fn steer_at(angle_deg: f32, sources: &[Source], vertical: bool) -> Steer {
+fn steer_at(angle_deg: f32, snapshot: &Snapshot, vertical: bool) -> Steer {
     let is_near = |source: &&Source| azimuth_gap_deg(source.main_angle_deg(), angle_deg) < 10.0;
-    match sources.iter().find(is_near) {
+    match snapshot.sources.iter().find(is_near) {
         Some(source) => Steer::Source(source.id),
         None if vertical => {
             Steer::Toward { azimuth_deg: 0.0, elevation_deg: Some(angle_deg.clamp(-90.0, 90.0)) }
         }
-        None => Steer::Toward { azimuth_deg: angle_deg.rem_euclid(360.0), elevation_deg: None },
+        None => Steer::Toward {
+            azimuth_deg: (angle_deg + snapshot.yaw_deg).rem_euclid(360.0),
+            elevation_deg: None,
+        },
     }
 }
 

@@ -11,6 +11,7 @@ use super::snapshot::{Report, Request, Settings, Setup, Snapshot};
 use crate::app::job::Job;
 use crate::app::run::Run;
 use crate::app::terminal::say;
+use crate::dsp::RATE_HZ;
 use crate::error::{Error, Result};
 use crate::output::{Announcer, BeamFile, Log, Recorder, Speaker, Timeline, VirtualMic};
 use crate::pipeline::PipelineOptions;
@@ -107,6 +108,7 @@ fn play(job: &Job, settings: Settings, link: &Link) -> Result<()> {
         input: supply.name().to_owned(),
         array: pipeline.array().clone(),
         gcc: pipeline.gcc().clone(),
+        rate_hz: RATE_HZ as f32 * pipeline.band_scale(),
         live: supply.is_live(),
         duration_s: supply.len().filter(|_| job.can_be_wound()).map(|len| supply.format.seconds(len)),
     });
@@ -188,7 +190,9 @@ impl Playback<'_> {
             Request::Seek(time_s) => self.seek(time_s)?,
             Request::Record(Some(path)) => sinks.add(Recorder::create(&path, mode, format)?),
             Request::Record(None) => sinks.end::<Recorder>(&session.hop())?,
-            Request::Log(Some(path)) => sinks.add(Log::open(&path, mode, None, session)?),
+            Request::Log(Some(path)) => {
+                sinks.add(Log::open(&path, mode, None, session, self.job.run.yaw.is_some())?)
+            }
             Request::Log(None) => sinks.end::<Log>(&session.hop())?,
             Request::Listen(on) => {
                 sinks.remove::<Speaker>();
@@ -256,6 +260,7 @@ impl Playback<'_> {
             recording: sinks.get::<Recorder>().is_some(),
             playing: sinks.get::<Speaker>().is_some(),
             beam: pipeline.beam_bearing(),
+            yaw_deg: pipeline.hop().yaw_deg().unwrap_or(0.0),
             logging: sinks.get::<Log>().is_some(),
         };
         // The window holds this lock only to take the value out.

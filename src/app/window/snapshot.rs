@@ -16,6 +16,8 @@ pub(super) struct Setup {
     pub input: String,
     pub array: Array,
     pub gcc: GccPlan,
+    /// The rate that the plan's bins and lags count in, which a high band raises.
+    pub rate_hz: f32,
     pub live: bool,
     /// The length of a recording that can be wound.
     pub duration_s: Option<f64>,
@@ -45,6 +47,8 @@ pub(super) struct Snapshot {
     pub playing: bool,
     /// Where the beam points, while it runs.
     pub beam: Option<Bearing>,
+    /// How far the array has turned. The window shows the array's frame.
+    pub yaw_deg: f32,
 }
 
 /// The controls' positions. The run follows them.

@@ -173,7 +173,9 @@ mod tests {
         let bin = |_| Complex32::from_polar(rng.u8(..20).into(), 7.0 * rng.f32());
         let spectra: Vec<_> = (0..FRAMES_PER_HOP * plan.mics * BINS).map(bin).collect();
         let mut engine = CpuEngine::new(&plan, 1);
-        engine.submit(Batch { spectra: &spectra, sounding: &[plan.mics as f32; FRAMES_PER_HOP] }).unwrap();
+        engine
+            .submit(Batch { spectra: &spectra, sounding: &[plan.mics as f32; FRAMES_PER_HOP], rolls: &[0] })
+            .unwrap();
 
         let cross = spectra.chunks(plan.mics * BINS).flat_map(|frame| {
             pairs(plan.mics).flat_map(move |(i, j)| {

@@ -108,6 +108,7 @@ impl Engine for CpuEngine {
             self.steer(sounding);
             self.gate(spectra, sounding);
             self.vote(hop);
+            self.votes.rotate_right(batch.rolls[hop] as usize * VOTES);
             self.answer(hop);
         }
         self.hops = batch.hops();

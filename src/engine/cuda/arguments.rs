@@ -79,6 +79,7 @@ arguments! {
         summaries: Span<'a, [f32; 4]>,
         gates: Span<'a, f32>,
         srp_weights: Span<'a, f32>,
+        rolls: Span<'a, u32>,
         votes: Span<'a, f32>,
         srp: Span<'a, f32>,
     }

@@ -19,7 +19,7 @@ pub(crate) fn bytes_needed(plan: &Plan, hops: usize) -> usize {
     let spectra = 2 * BINS * plan.mics + BINS + 2;
     let per_bank = DIRECTIONS + 4 + CUES + 2 * HEADS + 2 * widest(plan.gate());
     let per_frame = spectra + 2 * BINS * pairs + plan.gcc.frame_len + BANKS * per_bank;
-    let per_hop = AZIMUTHS * (VOTES + 2 * widest(plan.trunk())) + AZIMUTHS * ANSWERS + DIRECTIONS;
+    let per_hop = AZIMUTHS * (VOTES + 2 * widest(plan.trunk())) + AZIMUTHS * ANSWERS + DIRECTIONS + 1;
     4 * (weights + tables + hops * (FRAMES_PER_HOP * per_frame + per_hop))
 }
 

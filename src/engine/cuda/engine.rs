@@ -39,6 +39,7 @@ pub(crate) struct CudaEngine {
     // The batch, on the host.
     spectra: Pinned<Complex32>,
     host_sounding: Pinned<f32>,
+    rolls: Pinned<u32>,
     // What each kernel leaves for the next.
     sounding: Buffer<f32>,
     powers: Buffer<f32>,
@@ -112,6 +113,7 @@ impl CudaEngine {
             trunk: CudaLayers::new(&gpu, plan.trunk(), AZIMUTHS, true, max_hops, 1)?,
             spectra: Pinned::new(&gpu, frames * plan.mics * BINS)?,
             host_sounding: Pinned::new(&gpu, frames)?,
+            rolls: Pinned::new(&gpu, max_hops)?,
             sounding: per_frame(1)?,
             powers: per_frame(BINS)?,
             cross: Buffer::new(&gpu, frames * pair_mics.len() * BINS)?,
@@ -177,7 +179,15 @@ impl CudaEngine {
         let (srp_weights, srp) = (tables.srp_weights.span(), self.srp.span().part(0..hops * DIRECTIONS));
         queue.launch(
             blocks.vote.covering(DIRECTIONS * GROUPS, hops)?,
-            &Vote { shapes, summaries, gates, srp_weights, votes, srp },
+            &Vote {
+                shapes,
+                summaries,
+                gates,
+                srp_weights,
+                rolls: self.rolls.span().part(0..hops),
+                votes,
+                srp,
+            },
         )?;
         self.trunk.launch(queue, 0, hops, votes, self.network.span().part(0..hops * AZIMUTHS * ANSWERS))
     }
@@ -192,6 +202,7 @@ impl Engine for CudaEngine {
         self.hops = batch.hops();
         self.spectra.host()?[..batch.spectra.len()].copy_from_slice(batch.spectra);
         self.host_sounding.host()?[..batch.sounding.len()].copy_from_slice(batch.sounding);
+        self.rolls.host()?[..self.hops].copy_from_slice(batch.rolls);
         match &self.graph {
             Some(graph) if self.hops == self.max_hops => graph.launch(),
             _ => self.launch(&Queue::new(&self.gpu)?, self.hops),

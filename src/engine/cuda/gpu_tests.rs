@@ -64,7 +64,9 @@ fn gpu_memory_is_as_budgeted_and_taken_only_at_the_start() {
         assert!((0.85..=1.0).contains(&(taken as f64 / bytes_needed(&plan, hops) as f64)), "{taken} bytes");
         for frames in [0, 3] {
             let (spectra, sounding) = (vec![Complex32::ZERO; frames * plan.mics * BINS], vec![2.0; frames]);
-            engine.submit(Batch { spectra: &spectra, sounding: &sounding }).unwrap();
+            engine
+                .submit(Batch { spectra: &spectra, sounding: &sounding, rolls: &[0][..frames / 3] })
+                .unwrap();
             assert_eq!(engine.collect().unwrap().srp.is_empty(), frames == 0);
             engine.reset().unwrap();
         }

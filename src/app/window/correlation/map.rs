@@ -8,13 +8,11 @@ use super::{channels_of, mics_of};
 use crate::Source;
 use crate::app::window::paint::{BRIGHT, GRID, WELL, label, round_step, source_colour};
 use crate::app::window::snapshot::Setup;
-use crate::dsp::RATE_HZ;
 use crate::model::{BANKS, FFT};
 
 /// The correlation at the dark end of the colour map. Lower ones say nothing more.
 const DARKEST: f32 = -0.5;
 const THUMBNAIL: usize = 32;
-const US_PER_SAMPLE: f32 = 1e6 / RATE_HZ as f32;
 
 fn colour(correlation: f32) -> Color32 {
     let colour = colorous::INFERNO.eval_continuous(remap(correlation, DARKEST..=1.0, 0.0..=1.0).into());
@@ -62,7 +60,7 @@ impl PairMap<'_> {
 
         // Lags are in samples from here on.
         let (mics, (first, second)) = (array.turned_positions_m(), mics_of(self.setup, self.pair));
-        let baseline = (mics[first] - mics[second]) * RATE_HZ as f32 / array.speed_of_sound_m_s();
+        let baseline = (mics[first] - mics[second]) * self.setup.rate_hz / array.speed_of_sound_m_s();
         let possible = baseline.length();
         let widest = 1.1 * possible;
         let x = |lag: f32| remap(lag, -widest..=widest, plot.x_range());
@@ -99,7 +97,8 @@ impl PairMap<'_> {
             painter.add(Shape::convex_polygon(corners, source_colour(source.id), Stroke::new(1.0, WELL)));
         }
 
-        let centres_hz: Vec<f32> = gcc.banks.sums(|bin| bin as f32 * RATE_HZ as f32 / FFT as f32).collect();
+        let centres_hz: Vec<f32> =
+            gcc.banks.sums(|bin| bin as f32 * self.setup.rate_hz / FFT as f32).collect();
         frequency_axis(&painter, plot, &centres_hz);
         self.lag_axis(&painter, plot, widest);
         colour_bar(&painter, Rect::from_x_y_ranges(plot.right() + 6.0..=plot.right() + 15.0, plot.y_range()));
@@ -117,12 +116,19 @@ impl PairMap<'_> {
     }
 
     fn lag_text(&self, lag: f32) -> String {
-        if self.in_samples { format!("{lag:.2} samples") } else { format!("{:.0} µs", lag * US_PER_SAMPLE) }
+        if self.in_samples {
+            format!("{lag:.2} samples")
+        } else {
+            format!("{:.0} µs", lag * 1e6 / self.setup.rate_hz)
+        }
     }
 
     fn lag_axis(&self, painter: &Painter, plot: Rect, widest: f32) {
-        let (unit, widest) =
-            if self.in_samples { ("16 kHz samples", widest) } else { ("µs", widest * US_PER_SAMPLE) };
+        let (unit, widest) = if self.in_samples {
+            (format!("{:.0} kHz samples", self.setup.rate_hz / 1e3), widest)
+        } else {
+            ("µs".to_owned(), widest * 1e6 / self.setup.rate_hz)
+        };
         let step = round_step(2.0 * widest * 36.0 / plot.width());
         for tick in (-50..=50).map(|tick| tick as f32 * step).filter(|tick| tick.abs() <= widest) {
             let x = remap(tick, -widest..=widest, plot.x_range());
@@ -141,7 +147,7 @@ impl PairMap<'_> {
 
 fn frequency_axis(painter: &Painter, plot: Rect, centres_hz: &[f32]) {
     label(painter, plot.left_top() - vec2(4.0, 2.0), Align2::RIGHT_BOTTOM, "Hz");
-    for tick_hz in [250.0, 500.0, 1000.0, 2000.0, 4000.0, 6000.0] {
+    for tick_hz in [250.0, 500.0, 1000.0, 2000.0, 4000.0, 6000.0, 10e3, 20e3, 40e3, 80e3] {
         let Some(bank) = centres_hz.windows(2).position(|pair| (pair[0]..pair[1]).contains(&tick_hz)) else {
             continue;
         };

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::header::{Column, Header, Role};
-use super::row::{Row, number, words};
 use super::unit::Unit;
 use crate::array::MAX_CHANNELS;
 use crate::error::{Result, refuse};
+use crate::table_row::{Row, number, words};
 
 const NAME_THEM: &str = "name every column in a header, such as `channel x y z`";
 

@@ -1,8 +1,8 @@
 //! What a header says that each column holds.
 
-use super::row::{Row, words};
 use super::unit::Unit;
 use crate::error::{Result, refuse};
+use crate::table_row::{Row, words};
 
 const CHANNEL: [&str; 4] = ["channel", "chan", "ch", "chn"];
 /// Words that can stand beside an axis, and change nothing.

@@ -5,16 +5,15 @@
 mod columns;
 mod header;
 mod notes;
-mod row;
 #[cfg(test)]
 mod tests;
 mod unit;
 
 use crate::array::{Array, MAX_MICS, Mic};
 use crate::error::{Result, refuse};
+use crate::table_row::{Row, number, words};
 use header::{Header, Role};
 use notes::{find_header, noted_unit};
-use row::{Row, number, words};
 use unit::Unit;
 
 pub(super) fn parse(text: &str) -> Result<Array> {

@@ -2,9 +2,9 @@
 
 use super::columns;
 use super::header::{Column, Header, Role};
-use super::row::{Row, number, words};
 use super::unit::Unit;
 use crate::error::{Result, refuse};
+use crate::table_row::{Row, number, words};
 
 /// No array is this small, so a note whose unit would make it so is about something else.
 const SMALLEST_M: f64 = 0.01;

@@ -1,6 +1,6 @@
 //! Units of length, as tables name them.
 
-use super::row::{Row, words};
+use crate::table_row::{Row, words};
 
 /// So many of it make a metre.
 #[derive(Clone, Copy, Debug, PartialEq)]

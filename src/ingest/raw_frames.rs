@@ -1,0 +1,62 @@
+//! The newest 32 ms of some channels at the input's own rate, whose bins are as wide as the model's.
+
+use num_complex::Complex32;
+
+use super::band::BIN_HZ;
+use super::ring::is_constant;
+use crate::dsp::{Transform, usable};
+
+pub(super) struct RawFrames {
+    channels: usize,
+    picked: Vec<usize>,
+    /// `[picked][sample]`: rings, whose oldest samples are at `oldest`.
+    lines: Vec<Vec<f32>>,
+    oldest: usize,
+    transform: Transform,
+    /// `[picked][bin]`, as of the last `transform`.
+    pub spectra: Vec<Vec<Complex32>>,
+}
+
+impl RawFrames {
+    pub fn new(rate_hz: u32, channels: usize, picked: &[usize]) -> Self {
+        let half = (rate_hz as f32 / BIN_HZ / 2.0).round() as usize;
+        Self {
+            channels,
+            picked: picked.to_vec(),
+            lines: vec![vec![0.0; 2 * half]; picked.len()],
+            oldest: 0,
+            transform: Transform::new(2 * half),
+            spectra: vec![vec![Complex32::ZERO; half + 1]; picked.len()],
+        }
+    }
+
+    /// The samples of a frame.
+    pub fn len(&self) -> usize {
+        self.lines[0].len()
+    }
+
+    /// Takes the next interleaved samples.
+    pub fn push(&mut self, samples: &[f32]) {
+        let len = self.len();
+        let newest = &samples[samples.len().saturating_sub(len * self.channels)..];
+        for (line, &channel) in self.lines.iter_mut().zip(&self.picked) {
+            let (newer, older) = line.split_at_mut(self.oldest);
+            let slots = older.iter_mut().chain(newer).zip(newest.chunks_exact(self.channels));
+            slots.for_each(|(slot, instant)| *slot = usable(instant[channel]));
+        }
+        self.oldest = (self.oldest + newest.len() / self.channels) % len;
+    }
+
+    /// A channel that gives a constant gets zeros.
+    pub fn transform(&mut self) {
+        for (line, spectrum) in self.lines.iter_mut().zip(&mut self.spectra) {
+            line.rotate_left(self.oldest);
+            if is_constant(line) {
+                spectrum.fill(Complex32::ZERO);
+            } else {
+                self.transform.run(line, spectrum);
+            }
+        }
+        self.oldest = 0;
+    }
+}

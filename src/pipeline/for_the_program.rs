@@ -1,0 +1,103 @@
+//! What a session and the program need of a pipeline besides its public calls.
+
+use std::ops::Range;
+
+use super::{Hop, Pipeline};
+use crate::array::{Array, Bearing, MicSet};
+use crate::beam::BeamTarget;
+use crate::echo::EchoState;
+use crate::engine::Backend;
+use crate::error::Result;
+use crate::event::Event;
+use crate::gcc::GccPlan;
+
+impl Pipeline {
+    /// The hop that [`advance`](Self::advance) has just made ready.
+    pub(crate) fn hop(&self) -> Hop<'_> {
+        Hop {
+            time_s: self.time_s(),
+            sources: self.draft.has_estimate.then(|| self.tracker.sources()),
+            events: &self.draft.events,
+            beams: self.beams.as_ref(),
+            beam_targets: self.draft.beam_targets.as_deref(),
+            map: self.draft.map.as_ref(),
+            echo_removed_db: self.now.echo.removed_db,
+            yaw_deg: self.yaw_deg,
+            follows_skip: self.draft.follows_skip,
+            utc: None,
+            input: &[],
+        }
+    }
+
+    /// Adds an event from outside to the next hop.
+    pub(crate) fn note(&mut self, event: Event) {
+        self.open_draft();
+        self.draft.events.push(event);
+    }
+
+    /// Says whether the input only stands in for lost audio, and so should give no estimates.
+    pub(crate) fn set_in_gap(&mut self, is_in_gap: bool) {
+        self.is_in_gap = is_in_gap;
+    }
+
+    pub(crate) fn time_s(&self) -> f64 {
+        self.time_at(self.now)
+    }
+
+    /// By how much the frequencies that the engine sees are lower than the input's.
+    pub(crate) fn band_scale(&self) -> f32 {
+        self.band.scale
+    }
+
+    pub(crate) fn array(&self) -> &Array {
+        &self.array
+    }
+
+    /// Each microphone's place among the input's channels.
+    pub(crate) fn channel_map(&self) -> &[usize] {
+        self.ingest.channel_map()
+    }
+
+    /// The channels whose echo is cancelled.
+    pub(crate) fn reference_map(&self) -> &[usize] {
+        self.ingest.reference_map()
+    }
+
+    pub(crate) fn dead_mics(&self) -> MicSet {
+        self.teller.dead_mics()
+    }
+
+    pub(crate) fn echo(&self) -> EchoState {
+        self.now.echo
+    }
+
+    /// Where the main beam points, if it runs and points anywhere.
+    pub(crate) fn beam_bearing(&self) -> Option<Bearing> {
+        let BeamTarget { azimuth_deg, elevation_deg, world_azimuth_deg, .. } =
+            *self.beams.as_ref()?.targets()?.first()?;
+        Some(Bearing { azimuth_deg, elevation_deg, world_azimuth_deg })
+    }
+
+    /// The GPU's name, or the CPU's vector instructions.
+    pub(crate) fn device(&self) -> &str {
+        self.runner.engine.stage.device()
+    }
+
+    /// The back end with its device.
+    pub(crate) fn processor(&self) -> String {
+        format!("{} ({})", if self.backend() == Backend::Cuda { "CUDA" } else { "CPU" }, self.device())
+    }
+
+    pub(crate) fn gcc(&self) -> &GccPlan {
+        &self.runner.plan.gcc
+    }
+
+    /// The mean correlations of the newest hop's frames for these pairs, as `[pair][bank][lag]`.
+    pub(crate) fn correlations(&self, pairs: Range<usize>) -> Result<Vec<f32>> {
+        let gcc = self.gcc();
+        let offset = |pair: usize| gcc.pairs.get(pair).map_or(gcc.frame_len, |pair| pair.offset as usize);
+        let [first, second, third] =
+            self.runner.engine.stage.correlations(offset(pairs.start)..offset(pairs.end))?;
+        Ok(first.iter().zip(second).zip(third).map(|((a, b), c)| (a + b + c) / 3.0).collect())
+    }
+}
