@@ -13,7 +13,7 @@ const BEST_FORGETTING: f32 = 0.99;
 const SCATTER_FORGETTING: f32 = 0.85;
 
 /// Without a calibration, a score counts as this many independent chances of being right.
-const CHANCES: f32 = 2.3;
+const CHANCES: f32 = 2.5;
 
 /// How clearly and how steadily one source has been heard.
 #[derive(Clone, Copy, Default)]
