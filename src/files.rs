@@ -1,10 +1,17 @@
-//! Reading small files whole, within a limit.
+//! Finding an input's file, and reading a small one whole, within a limit.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use crate::error::{Error, Result, refuse};
+
+pub(crate) const STDIN: &str = "/dev/stdin";
+
+/// The file that an input's name stands for, where `-` is standard input.
+pub(crate) fn input_path(name: &Path) -> &Path {
+    if name == Path::new("-") { Path::new(STDIN) } else { name }
+}
 
 /// The contents of `path`, which should be `kind` ("an array file") and at most `limit_mb` long.
 pub(crate) fn read_whole(path: &Path, kind: &str, limit_mb: u64) -> Result<Vec<u8>> {

@@ -7,6 +7,7 @@ use super::output_checks::{check_contents, check_outputs, check_writable};
 use super::run::Run;
 use super::terminal::say;
 use crate::error::{Error, Result, refuse};
+use crate::files::{STDIN, input_path};
 use crate::input::file::Recording;
 use crate::input::yaw::YawFeed;
 use crate::output::{
@@ -140,7 +141,7 @@ impl Job {
             echo_cancel: !self.run.no_echo_cancel,
         };
         let array = self.array_args().map_or_else(|| Array::preset(DEMO_ARRAY), ArrayArgs::load)?;
-        let is_stdin = |path: &PathBuf| ["-", "/dev/stdin"].iter().any(|name| path == Path::new(name));
+        let is_stdin = |path: &PathBuf| input_path(path) == Path::new(STDIN);
         if self.run.yaw.iter().any(is_stdin)
             && self.recordings().iter().chain(&self.run.reference).any(is_stdin)
         {

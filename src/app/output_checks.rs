@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result, refuse};
+use crate::files::input_path;
 use crate::input::file::Recording;
 use crate::output::{Identity, Place, is_beam_file, resolve};
 
@@ -19,9 +20,7 @@ pub(super) fn check_outputs(
     outputs: &[(&str, &Path)],
     new_folders: &[&Path],
 ) -> Result<()> {
-    let inputs =
-        inputs.iter().map(|&path| if path == Path::new("-") { Path::new("/dev/stdin") } else { path });
-    let inputs: Vec<Identity> = inputs.filter_map(Identity::of).collect();
+    let inputs: Vec<Identity> = inputs.iter().filter_map(|name| Identity::of(input_path(name))).collect();
     let new_folders: Vec<PathBuf> = new_folders.iter().map(|folder| resolve(folder)).collect();
     let mut earlier: Vec<(&str, Identity)> = Vec::new();
     for &(flag, path) in outputs {

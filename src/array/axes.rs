@@ -104,8 +104,7 @@ impl Axes {
         let level = self.shape == Shape::Line && self.axes.x_axis.z.abs() < TILT;
         let vertical = self.is_vertical_line();
         Bearing {
-            // The second remainder catches a tiny negative angle that rounds up to 360.
-            azimuth_deg: (!vertical).then(|| y.atan2(x).to_degrees().rem_euclid(360.0) % 360.0),
+            azimuth_deg: (!vertical).then(|| wrapped_deg(y.atan2(x).to_degrees())),
             elevation_deg: (!level).then(|| z.clamp(-1.0, 1.0).asin().to_degrees()),
             world_azimuth_deg: None,
         }
@@ -131,6 +130,12 @@ pub(crate) fn heard_angle(a: Vec3, b: Vec3) -> f32 {
 /// The unit vector at these angles, in radians.
 pub(crate) fn unit_vector(azimuth: f32, elevation: f32) -> Vec3 {
     Vec3::new(elevation.cos() * azimuth.cos(), elevation.cos() * azimuth.sin(), elevation.sin())
+}
+
+/// The same azimuth, from 0 up to 360.
+pub(super) fn wrapped_deg(azimuth_deg: f32) -> f32 {
+    // The second remainder catches a tiny negative angle that rounds up to 360.
+    azimuth_deg.rem_euclid(360.0) % 360.0
 }
 
 /// The shorter way round between two azimuths, from 0 to 180.

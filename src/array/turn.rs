@@ -2,7 +2,7 @@
 
 use glam::{Mat3, Vec3};
 
-use super::axes::{Axes, Bearing, Shape};
+use super::axes::{Axes, Bearing, Shape, wrapped_deg};
 
 /// The cosine of the tilt, about 8°, up to which a turn only moves directions along the model's azimuths.
 const LEVEL: f32 = 0.99;
@@ -62,7 +62,7 @@ impl Axes {
         let (bearing, heard) = (self.bearing(toward), self.fold(toward));
         let world_azimuth_deg = bearing.azimuth_deg.and(yaw_deg).map(|yaw_deg| {
             let Vec3 { x, y, .. } = self.from_model(if is_behind { self.mirror() * heard } else { heard });
-            (y.atan2(x).to_degrees() + yaw_deg).rem_euclid(360.0) % 360.0
+            wrapped_deg(y.atan2(x).to_degrees() + yaw_deg)
         });
         Bearing { world_azimuth_deg, ..bearing }
     }

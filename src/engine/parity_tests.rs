@@ -12,7 +12,7 @@ use crate::model::{ANSWERS, AZIMUTHS, Model, ZONES};
 
 const FIXTURE: &[u8] = include_bytes!("../../tests/data/parity.safetensors");
 /// A model with random weights, which has its answers to the same audio among its tensors.
-const OTHER_LAYERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/other-layers.safetensors");
+const OTHER_LAYERS: &[u8] = include_bytes!("../../tests/data/other-layers.safetensors");
 
 fn stored<T: bytemuck::Pod>(file: &[u8], shape: Shape, name: &str) -> Vec<T> {
     let tensors = SafeTensors::deserialize(file).unwrap();
@@ -20,11 +20,10 @@ fn stored<T: bytemuck::Pod>(file: &[u8], shape: Shape, name: &str) -> Vec<T> {
 }
 
 /// Each with the file that has its answers.
-fn models() -> [(Model, Vec<u8>); 2] {
-    [
-        (Model::default(), FIXTURE.to_vec()),
-        (Model::load(OTHER_LAYERS).unwrap(), std::fs::read(OTHER_LAYERS).unwrap()),
-    ]
+fn models() -> [(Model, &'static [u8]); 2] {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, OTHER_LAYERS).unwrap();
+    [(Model::default(), FIXTURE), (Model::load(&file).unwrap(), OTHER_LAYERS)]
 }
 
 #[derive(Default)]
@@ -100,7 +99,7 @@ fn the_cpu_matches_pytorch_also_with_other_layers() {
         for shape in Shape::ALL {
             assert_answers(
                 &run(&model, shape, |_| 0, |plan| CpuEngine::new(plan, 2)).network,
-                &answers,
+                answers,
                 shape,
             );
         }
@@ -124,7 +123,7 @@ fn gpu_matches_pytorch_also_with_other_layers() {
     {
         for (shape, hops) in Shape::ALL.into_iter().flat_map(|shape| [(shape, 1), (shape, 4)]) {
             let cuda = run(&model, shape, |_| 0, |plan| CudaEngine::new(gpu.clone(), plan, hops).unwrap());
-            assert_answers(&cuda.network, &answers, shape);
+            assert_answers(&cuda.network, answers, shape);
         }
     }
 }

@@ -26,7 +26,6 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub fn new(array: &Array, model: &Model) -> Result<Self> {
-        array.check_size()?;
         let (weights, shape, mics) = (&model.0, array.axes().shape, array.model_positions_m());
         let banks = Banks::mel(FFT, RATE_HZ, BANKS, weights.low_hz, weights.high_hz)?;
         let baselines_m: Vec<_> = pairs(mics.len()).map(|(i, j)| mics[i] - mics[j]).collect();

@@ -22,7 +22,7 @@ impl Pipeline {
             beam_targets: self.draft.beam_targets.as_deref(),
             map: self.draft.map.as_ref(),
             echo_removed_db: self.now.echo.removed_db,
-            yaw_deg: self.yaw_deg,
+            yaw_deg: self.tracker.yaw_deg(),
             follows_skip: self.draft.follows_skip,
             utc: None,
             input: &[],

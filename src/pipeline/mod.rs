@@ -72,8 +72,6 @@ pub struct Pipeline {
     now: Position,
     /// The samples per channel that the clock has been moved over.
     skipped: u64,
-    /// That of the newest hop.
-    yaw_deg: Option<f32>,
     teller: Teller,
     is_in_gap: bool,
     has_ended: bool,
@@ -120,7 +118,6 @@ impl Pipeline {
             beams: None,
             now: Position::default(),
             skipped: 0,
-            yaw_deg: None,
             teller: Teller::default(),
             is_in_gap: false,
             has_ended: false,
@@ -242,8 +239,7 @@ impl Pipeline {
         self.finder.reset();
         self.tracker.reset();
         self.beams.iter_mut().for_each(|beams| beams.reset(self.options.beam.steer));
-        (self.now, self.skipped, self.yaw_deg, self.teller, self.has_ended, self.first_echo) =
-            Default::default();
+        (self.now, self.skipped, self.teller, self.has_ended, self.first_echo) = Default::default();
         self.note(Event::Reset);
     }
 
@@ -328,7 +324,6 @@ impl Pipeline {
 
     /// Brings all that is known, and the `peaks` of a hop, to where the array stands at its end.
     fn turn(&mut self, pose: Pose, peaks: &mut Peaks) {
-        self.yaw_deg = pose.yaw_deg;
         let Some(yaw_deg) = pose.yaw_deg else { return };
         let since_heard = self.array.axes().turn(HEARD_EARLIER * pose.turned_deg);
         peaks.iter_mut().for_each(|peak| peak.toward = since_heard.of(peak.toward, false));

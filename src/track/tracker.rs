@@ -55,6 +55,11 @@ impl Tracker {
         &self.sources
     }
 
+    /// The yaw at the newest estimate.
+    pub fn yaw_deg(&self) -> Option<f32> {
+        self.yaw_deg
+    }
+
     /// Where the source with this id is or last was, for as long as it is remembered.
     pub fn bearing_of(&self, id: u64) -> Option<Bearing> {
         let track = self.tracks.iter().find(|track| track.id == Some(id))?;

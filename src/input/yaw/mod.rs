@@ -11,6 +11,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 
 use crate::error::{Error, Result, refuse};
+use crate::files::input_path;
 use rows::Yaw;
 
 /// So many rows are read ahead.
@@ -46,7 +47,7 @@ pub(crate) enum Due {
 impl YawFeed {
     /// All that a file holds is checked at once. A live run goes on to read what is added to it.
     pub fn open(path: &Path, is_live: bool) -> Result<Self> {
-        let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
+        let path = input_path(path);
         let opening = |error| Error::opening(path, &error);
         let kind = path.metadata().map_err(opening)?;
         if kind.is_file() || kind.is_dir() {
