@@ -21,7 +21,7 @@ def random_angles(scenes: int, sources: int, shape: int) -> tuple[Tensor, Tensor
     azimuth = uniform(0, math.tau, *each)
 
     kind = torch.rand(scenes)
-    meet, are_neighbours, are_stacked = kind < 0.08, (kind - 0.11).abs() < 0.03, kind > 0.88
+    meet, are_neighbours, are_stacked = kind < 0.08, (kind - 0.11).abs() < 0.03, kind > 0.83
     apart = torch.where(are_stacked, 0.08 * torch.randn(scenes), uniform(-0.6, 0.6, scenes))
     is_near = meet | are_neighbours | are_stacked
     azimuth[:, 1] = torch.where(is_near, azimuth[:, 0] + apart, azimuth[:, 1])
@@ -32,11 +32,18 @@ def random_angles(scenes: int, sources: int, shape: int) -> tuple[Tensor, Tensor
 
 
 def random_paths(
-    arrays: Arrays, mounts: Tensor, level: Tensor, rooms: Rooms, is_motor: Tensor, frames: int
+    arrays: Arrays,
+    mounts: Tensor,
+    level: Tensor,
+    rooms: Rooms,
+    is_motor: Tensor,
+    is_flying: Tensor,
+    frames: int,
 ) -> Tensor:
     """Where each source is in each frame, from the array: (scene, source, frame, 3)."""
     scenes, sources = each = is_motor.shape
     azimuth, elevation, meet = random_angles(scenes, sources, arrays.shape)
+    elevation = torch.where(is_flying, uniform(20, 90, *each).deg2rad(), elevation)
     toward = unit_vectors(azimuth, torch.where(is_motor, uniform(-1.1, 0.4, *each), elevation))
     # A tilted array has its sources in front of it.
     front = mounts[:, None, :, 2]

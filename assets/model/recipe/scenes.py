@@ -45,14 +45,16 @@ class Cast:
     is_speech: Tensor
     is_narrow: Tensor
     level: Tensor
+    is_flying: Tensor  # (scene, 1): the motors are rotors, and the rest is on the ground below
 
 
 def random_cast(scenes: int) -> Cast:
     each = (scenes, SOURCES)
     count = torch.tensor(random.choices(range(SOURCES), [8, 31, 26, 20, 15], k=scenes))[:, None]
-    has_motors = chance(0.07, scenes, 1)
+    has_motors = chance(0.11, scenes, 1)
     is_background = torch.arange(SOURCES) >= torch.where(has_motors, (count + 1) // 2, count)
-    is_motor = has_motors & is_background & chance(0.65, *each)
+    is_flying = has_motors & chance(0.4, scenes, 1)
+    is_motor = has_motors & is_background & (is_flying | chance(0.65, *each))
     # Monitors hear no talkers at all.
     talks = torch.rand(each) < torch.where(chance(0.14, scenes, 1) & ~has_motors, 0, 0.82)
     is_speech = talks & ~is_background
@@ -63,7 +65,7 @@ def random_cast(scenes: int) -> Cast:
     level = torch.where(is_background, faint, decibels(-4, 4, *each) ** uneven)
     of_motors = decibels(-3, 14, scenes, 1) / is_motor.sum(1, keepdim=True).clamp(min=1).sqrt()
     level = torch.where(is_motor, of_motors, level)
-    return Cast(is_background, is_motor, is_speech, is_narrow, level)
+    return Cast(is_background, is_motor, is_speech, is_narrow, level, is_flying)
 
 
 def random_audio(corpus: Corpus, cast: Cast) -> Tensor:
@@ -84,10 +86,10 @@ def random_audio(corpus: Corpus, cast: Cast) -> Tensor:
 def random_bands(scenes: int) -> Tensor:
     """The bins (scene, bin) that are heard: all, those of a slow converter, or a chosen band."""
     each = (scenes, 1)
-    is_chosen = chance(0.11, *each)
-    # Half of the slow converters run at 8 kHz, and a band above 8 kHz is moved to the top.
+    is_chosen = chance(0.08, *each)
+    # Half of the slow converters run at 8 kHz, and many chosen bands reach the top.
     slow_hz = torch.where(chance(0.08, *each), uniform(2000, 6000, *each).clamp(min=4000), RATE_HZ)
-    chosen_hz = torch.where(chance(0.45, *each), 7600, log_uniform(500, 7600, *each))
+    chosen_hz = torch.where(chance(0.3, *each), 7600, log_uniform(500, 7600, *each))
     high_hz = torch.where(is_chosen, chosen_hz, slow_hz)
     low_hz = is_chosen * high_hz / 2 ** log_uniform(0.25, 4, *each)
     return (bin_frequencies_hz() >= low_hz) & (bin_frequencies_hz() < high_hz)
@@ -138,7 +140,7 @@ def random_scenes(corpus: Corpus, scenes: int) -> Scenes:
     arrays, rooms, cast = random_arrays(scenes), random_rooms(scenes), random_cast(scenes)
     mounts, level = random_mounts(scenes, arrays.shape)
     devices, band = random_devices(arrays, mounts), random_bands(scenes)
-    path_m = random_paths(arrays, mounts, level, rooms, cast.is_motor, FRAMES)
+    path_m = random_paths(arrays, mounts, level, rooms, cast.is_motor, cast.is_flying, FRAMES)
 
     audio = random_audio(corpus, cast)
     dry = spectra(audio[..., RESPONSE - LEAD : -LEAD])
@@ -154,7 +156,7 @@ def random_scenes(corpus: Corpus, scenes: int) -> Scenes:
     table = (level & chance(0.35, scenes))[:, None] & still & ~cast.is_background
     muffle, halfway_m = in_view * torch.where(still, 1, 0.5), path_m[:, :, FRAMES // 2]
     responses = echoes(rooms, devices.mics_m, halfway_m, muffle, table, devices.housings)
-    outdoors = chance(0.16 if devices.housings else 0.06, scenes, 1)
+    outdoors = chance(0.16 if devices.housings else 0.06, scenes, 1) | cast.is_flying
     responses *= ~outdoors[..., None, None]
     is_far = outdoors & chance(0.5, scenes, 1) & ~cast.is_motor
     path_m = path_m * torch.where(is_far, 10, 1)[..., None, None]

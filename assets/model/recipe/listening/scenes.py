@@ -11,8 +11,8 @@ from ..validation.render import are_apart, fan, sounding_spans
 from ..validation.score import Record
 from ..validation.sets import BIPYRAMID, PRESETS
 from ..validation.shoebox import Room, Talker, background
+from ..validation.sphere import Sphere
 from .script import SPEAKERS, take_turns, voice_of
-from .sphere import Sphere
 
 SCENE_LENGTH, MEETING_LENGTH = 8 * RATE_HZ, 28 * RATE_HZ
 POSITION_ERROR_M = 0.0007

@@ -20,10 +20,9 @@ from ..settings import RATE_HZ
 from .score import EVERY_S
 from .sets import SETS, Set
 from .shoebox import Room, Talker, background
+from .sounds import LENGTH, SECONDS, TIME_S, dry_sound, fan, motor, stray, wiring_noise
+from .sphere import Sphere
 
-SECONDS = 9
-LENGTH = SECONDS * RATE_HZ
-TIME_S = np.arange(LENGTH) / RATE_HZ
 VOICES = (
     Collection("tuxpaint-stamps-default", r"_desc_ro\.ogg"),
     Collection("tuxpaint-stamps-default", r"_desc_ca\.ogg"),
@@ -37,43 +36,6 @@ def sounding_spans(audio: Audio) -> list[list[float]]:
     loud_s = np.flatnonzero(np.square(audio).reshape(-1, RATE_HZ // 50).mean(1) > 0.05) / 50
     runs = np.split(loud_s, np.flatnonzero(np.diff(loud_s) > 0.21) + 1)
     return [[float(run[0]), float(run[-1]) + 0.02] for run in runs if len(run)]
-
-
-def dry_sound(kind: str, voice: Audio, rng: Generator) -> Audio:
-    """At unit power."""
-    if kind == "claps":
-        since_s = TIME_S % rng.uniform(0.14, 0.2)
-        audio = rng.normal(size=LENGTH) * np.exp(-since_s / rng.uniform(0.004, 0.015))
-    elif kind == "beeps":
-        wave = np.sin(2 * np.pi * rng.uniform(500, 3000) * TIME_S)
-        audio = np.tanh(rng.uniform(0.2, 3) * wave) * (TIME_S % rng.uniform(0.5, 0.9) < 0.35)
-    else:
-        audio = voice[rng.integers(len(voice) - LENGTH) :][:LENGTH]
-    return np.asarray(audio / audio.std())
-
-
-def fan(level_db: float, rng: Generator) -> Talker:
-    """Rushing air, the hum of the blades, and a slow wobble."""
-    frequency_hz = np.fft.rfftfreq(LENGTH, 1 / RATE_HZ)
-    tilt = (frequency_hz + rng.uniform(100, 800)) ** rng.uniform(-1.2, -0.3)
-    air = np.fft.irfft(np.fft.rfft(rng.normal(size=LENGTH)) * tilt)
-    harmonics_hz = rng.uniform(50, 300) * np.arange(1, 6)
-    hum = 0.4 * rng.random(5) @ np.sin(2 * np.pi * harmonics_hz[:, None] * TIME_S)
-    wobble = 1 + rng.uniform(0, 0.3) * np.sin(2 * np.pi * rng.uniform(0.2, 3) * TIME_S)
-    azimuth, elevation, distance = rng.uniform([0, -10, 1.5], [360, 40, 6])
-    return Talker(
-        (air / air.std() + hum) * wobble, azimuth, elevation, distance, background_db=level_db
-    )
-
-
-def stray(voice: Audio, rng: Generator) -> Talker:
-    """A knock, a rustle, or a syllable from afar."""
-    since_s = TIME_S - rng.uniform(0, SECONDS - 1)
-    fall_s = np.exp(rng.uniform(np.log(0.005), np.log(0.15)))
-    audio = dry_sound("speech", voice, rng) if rng.random() < 0.3 else fan(0, rng).audio
-    audio = audio * (since_s > 0) * np.exp(-np.abs(since_s) / fall_s) + 1e-9
-    azimuth, elevation, distance = rng.uniform([0, -10, 1], [360, 30, 5])
-    return Talker(audio, azimuth, elevation, distance, background_db=rng.uniform(-35, -22))
 
 
 def cast(kind: Set, index: int, voices: list[Audio], rng: Generator) -> list[Talker]:
@@ -94,6 +56,12 @@ def cast(kind: Set, index: int, voices: list[Audio], rng: Generator) -> list[Tal
             audio = audio * (np.abs((TIME_S - start_s) / rng.uniform(*kind.turn_s) - 0.5) < 0.5)
         elevation, distance = rng.uniform(*kind.elevation_deg), rng.uniform(*kind.distance_m)
         talkers.append(Talker(audio, azimuth, elevation, distance, speed, kind.there_and_back_s))
+    if kind.rise_deg:
+        lower, upper = talkers
+        upper.azimuth_deg = lower.azimuth_deg
+        upper.elevation_deg = lower.elevation_deg + rng.uniform(*kind.rise_deg)
+    if kind.motors_db:
+        talkers += [motor(rng.uniform(*kind.motors_db) - 3, rng) for _ in range(2)]
     if kind.fan_db:
         talkers.append(fan(rng.uniform(*kind.fan_db), rng))
     return talkers + [stray(voices[rng.integers(len(voices))], rng) for _ in range(kind.strays)]
@@ -116,19 +84,26 @@ def scene(kind: Set, index: int, voices: list[Audio], rng: Generator) -> tuple[A
         size_m = np.append(floor_m, rng.uniform(2.5, 3.6) * max(1, floor_m[0] / 10))
         centre_m = np.append(floor_m * rng.uniform(0.3, 0.7, 2), rng.uniform(0.7, 1.3))
         room = Room(size_m, centre_m, rng.uniform(*kind.rt60_s))
+        if kind.is_rough:
+            room.unevenness = tuple(6 * rng.dirichlet(np.full(6, 1.5)))
         talkers = cast(kind, index, voices, rng)
-        may_be_close = kind.speed_deg_s[1] or kind.neighbours_deg
+        may_be_close = kind.speed_deg_s[1] or kind.neighbours_deg or kind.rise_deg
         if all(map(room.holds, talkers)) and (
             may_be_close or are_apart(talkers[: -kind.strays or None], linear)
         ):
             break
 
-    true_m = mics_m + rng.normal(0, 0.0007, mics_m.shape)
-    mix = background(true_m, LENGTH, rng) * 10 ** (-rng.uniform(*kind.snr_db) / 20)
+    true_m = mics_m + rng.normal(0, 0.003 if kind.is_rough else 0.0007, mics_m.shape)
+    ball = Sphere(mics_m) if kind.is_housed else None
+    mix = ball.background(LENGTH, rng) if ball else background(true_m, LENGTH, rng)
+    if kind.shared_db:
+        mix += wiring_noise(rng) * 10 ** (rng.uniform(*kind.shared_db) / 20)
+    mix *= 10 ** (-rng.uniform(*kind.snr_db) / 20)
     sources = []
     for talker in talkers:
         level_db = rng.uniform(-3, 3) if talker.background_db is None else talker.background_db
-        mix += room.hear(true_m, talker) * 10 ** (level_db / 20)
+        heard = ball.hear_in(room, talker) if ball else room.hear(true_m, talker)
+        mix += heard * 10 ** (level_db / 20)
         if talker.background_db is None:
             times_s = np.arange(0, SECONDS, EVERY_S).tolist()
             sources.append(
@@ -141,6 +116,8 @@ def scene(kind: Set, index: int, voices: list[Audio], rng: Generator) -> tuple[A
             )
     audio = resample_poly(mix.T, kind.rate_hz, RATE_HZ)
     clip = {"sources": sources, "tolerance_deg": 10, "linear": linear, "mics_m": mics_m.tolist()}
+    if kind.rise_deg:
+        clip |= {"stacked": True, "tolerance_deg": 15}
     return 0.5 * audio / np.abs(audio).max(), clip | {"channels": list(range(len(mics_m)))}
 
 

@@ -80,7 +80,9 @@ def main() -> None:
     )
     print(f"{'mean':24}" + "".join(f"{mean:8.3f}{'':8}" for mean in means))
 
-    for name in sorted(results["CNN"].keys() & {"walking", "pacing", "crossing", "turns"}):
+    for name in sorted(
+        results["CNN"].keys() & {"walking", "pacing", "crossing", "turns", "stacked turns"}
+    ):
         clips = results["CNN"][name]
         kept, close = sum(map(score.keeps_ids, clips)), score.followed(list(chain(*clips)))
         print(

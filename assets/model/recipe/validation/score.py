@@ -40,17 +40,18 @@ def unit_vector(source: Record, time_s: float = 0.0) -> Audio:
     )
 
 
-def error_deg(truth: Audio, report: Audio, linear: bool) -> float:
+def error_deg(truth: Audio, report: Audio, linear: bool, stacked: bool = False) -> float:
     """In azimuth; from the axis for a line; and along the sphere where azimuth means little."""
     if linear:
         return float(np.degrees(abs(np.arccos(truth[0]) - np.arccos(report[0]))))
-    if abs(truth[2]) > np.sin(np.radians(STEEP_DEG)):
+    if stacked or abs(truth[2]) > np.sin(np.radians(STEEP_DEG)):
         return float(np.degrees(np.arccos(min(float(truth @ report), 1.0))))
     return float(abs(np.angle(complex(*truth[:2]) * complex(*report[:2]).conjugate(), deg=True)))
 
 
 def looks(clip: Record, seconds: float, estimates: list[Record]) -> Iterator[Look]:
     sources, times_s = clip["sources"], [estimate["t"] for estimate in estimates]
+    stacked = clip.get("stacked", False)
     for time_s in np.arange(EVERY_S, seconds, EVERY_S).tolist():
         newest = int(np.searchsorted(times_s, time_s, side="right")) - 1
         reports = estimates[newest]["sources"] if newest >= 0 else []
@@ -66,7 +67,7 @@ def looks(clip: Record, seconds: float, estimates: list[Record]) -> Iterator[Loo
         errors = np.zeros((len(allowed), len(reports)))
         for row, column in np.ndindex(errors.shape):
             errors[row, column] = error_deg(
-                truths[allowed[row]], unit_vector(reports[column]), clip["linear"]
+                truths[allowed[row]], unit_vector(reports[column]), clip["linear"], stacked
             )
         errors[errors > clip["tolerance_deg"]] = 360
         matches = zip(*linear_sum_assignment(errors), strict=True)
@@ -77,7 +78,7 @@ def looks(clip: Record, seconds: float, estimates: list[Record]) -> Iterator[Loo
         }
         together = (
             len(allowed) == 2
-            and error_deg(truths[allowed[0]], truths[allowed[1]], False) < TOGETHER_DEG
+            and error_deg(truths[allowed[0]], truths[allowed[1]], False, stacked) < TOGETHER_DEG
         )
         yield Look(due, reports, found, together)
 

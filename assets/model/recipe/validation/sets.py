@@ -44,6 +44,14 @@ WIDE = (
     sphere(5, 0.5) * [1, 1, 0],
     np.linspace(-0.5, 0.5, 6)[:, None] * [1, 0, 0],
 )
+BALLS = (
+    sphere(4, 0.042),
+    sphere(8, 0.06),
+    sphere(12, 0.09),
+    0.07 * np.array([[1, 0, 0], [0, 1, 0], [-1, 0, 0], [0, -1, 0]]),
+    0.09 * np.array([[np.cos(turn), np.sin(turn), 0] for turn in np.arange(6) * np.pi / 3]),
+)
+TELLING_HEIGHT = (sphere(8, 0.1), sphere(16, 0.06), sphere(4, 0.12), PRESETS["minidsp-uma16-v2"])
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,7 @@ class Set:
     scenes: int
     arrays: tuple[Audio, ...] = USUAL
     counts: tuple[int, ...] = (1, 2)  # of sources, scene by scene
-    sound: str = "speech"  # or "claps" or "beeps"
+    sound: str = "speech"  # or "claps", "beeps", "tones", "whine" or "hiss"
     size_m: Range = (5, 10)
     rt60_s: Range = (0.2, 0.7)
     snr_db: Range = (3, 25)
@@ -62,9 +70,16 @@ class Set:
     speed_deg_s: Range = (0, 0)
     there_and_back_s: float = 0
     neighbours_deg: Range | None = None  # two talkers this far apart, who take turns
+    rise_deg: Range | None = None  # two talkers at one azimuth, one so much above the other
+    motors_db: Range | None = None  # the device's own, against a talker
+    shared_db: Range | None = None  # noise in the wiring, against the room's
     fan_db: Range | None = None  # a machine that runs throughout, against a talker
     strays: int = 0  # brief, faint sounds that nobody would label
     rate_hz: int = RATE_HZ
+    is_housed: bool = False  # on a rigid sphere
+    is_rough: bool = (
+        False  # with hard and soft walls, and microphones millimetres from their places
+    )
 
 
 CLEAR: Range = (10, 25)
@@ -106,4 +121,20 @@ SETS = {
     "8 kHz": Set(14, counts=(1, 2, 1), rate_hz=8000),
     "claps": Set(14, counts=(1,), sound="claps"),
     "beeps": Set(14, counts=(1,), sound="beeps"),
+    **{name: Set(21, counts=(1,), sound=name, snr_db=CLEAR) for name in ("tones", "whine", "hiss")},
+    "housed": Set(30, BALLS, MIXED, elevation_deg=(-15, 40), is_housed=True),
+    "shared noise": Set(18, ROUND, (1, 0, 1, 2, 1), snr_db=(15, 30), shared_db=(-6, 10)),
+    "stacked": Set(
+        16, TELLING_HEIGHT, (2,), elevation_deg=(-5, 15), distance_m=(0.9, 1.8), snr_db=CLEAR,
+        rise_deg=(35, 55),
+    ),
+    "stacked turns": Set(
+        16, TELLING_HEIGHT, (2,), elevation_deg=(-5, 15), distance_m=(0.9, 1.8), snr_db=CLEAR,
+        rise_deg=(35, 55), neighbours_deg=(0, 0),
+    ),
+    "motors": Set(18, ROUND, (1,), snr_db=CLEAR, motors_db=(3, 10)),
+    "rough": Set(
+        84, counts=(1, 2, 1, 3, 2), rt60_s=(0.3, 1), distance_m=(1, 4), turn_s=(1.5, 7),
+        snr_db=(5, 30), fan_db=(-28, -10), strays=2, is_rough=True,
+    ),
 }  # fmt: skip

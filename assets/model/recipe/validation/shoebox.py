@@ -10,6 +10,8 @@ from ..debian import Audio
 from ..settings import RATE_HZ, SPEED_OF_SOUND_M_S
 
 STRIDE_DEG = 2.0  # a walker is rendered at places this far apart, and faded between them
+STILL_ORDER, WALKING_ORDER = 32, 14  # reflections
+WALLS = ("east", "west", "north", "south", "ceiling", "floor")
 
 
 @dataclass
@@ -41,22 +43,36 @@ class Room:
     size_m: Audio
     centre_m: Audio  # of the array
     rt60_s: float
+    # The absorption of each of the six walls, against their mean.
+    unevenness: tuple[float, ...] = (1,) * 6
 
     def holds(self, talker: Talker) -> bool:
         times_s = np.linspace(0, len(talker.audio) / RATE_HZ, 50)
         places = np.array([self.centre_m + talker.offset_m(time_s) for time_s in times_s])
         return bool(((places > 0.25) & (places < self.size_m - 0.25)).all())
 
+    def simulated(self, most_order: int) -> pra.ShoeBox:
+        absorption, order = pra.inverse_sabine(self.rt60_s, self.size_m)
+        walls = {
+            wall: pra.Material(min(absorption * factor, 1.0))
+            for wall, factor in zip(WALLS, self.unevenness, strict=True)
+        }
+        return pra.ShoeBox(self.size_m, RATE_HZ, materials=walls, max_order=min(order, most_order))
+
+    def images(self, talker: Talker) -> tuple[Audio, Audio]:
+        """The image sources as (image, xyz) from the array, and what the walls leave of each."""
+        room = self.simulated(STILL_ORDER)
+        room.add_microphone(self.centre_m)
+        room.add_source(self.centre_m + talker.offset_m(0))
+        room.image_source_model()
+        return room.sources[0].images.T - self.centre_m, room.sources[0].damping[0]
+
     def hear(self, mics_m: Audio, talker: Talker) -> Audio:
         """The talker at each microphone, (mic, sample), at unit power."""
         length = len(talker.audio)
         places = 1 + int(abs(talker.speed_deg_s) * length / RATE_HZ / STRIDE_DEG)
         samples = np.linspace(0, length, places)
-        absorption, order = pra.inverse_sabine(self.rt60_s, self.size_m)
-        most = 32 if places == 1 else 14
-        room = pra.ShoeBox(
-            self.size_m, RATE_HZ, materials=pra.Material(absorption), max_order=min(order, most)
-        )
+        room = self.simulated(STILL_ORDER if places == 1 else WALKING_ORDER)
         room.add_microphone_array((self.centre_m + mics_m).T)
         for sample in samples:
             room.add_source(self.centre_m + talker.offset_m(sample / RATE_HZ))

@@ -1,4 +1,4 @@
-"""Microphones on a rigid sphere in a free field, by the series for a scattered plane wave.
+"""Microphones on a rigid sphere, by the series for a scattered plane wave.
 
 The series is derived in Rafaely, Fundamentals of Spherical Array Processing, section 2.6.
 """
@@ -11,12 +11,13 @@ from scipy.special import eval_legendre, spherical_jn, spherical_yn
 
 from ..debian import Audio
 from ..settings import RATE_HZ, SPEED_OF_SOUND_M_S
-from ..validation.shoebox import Talker
+from .shoebox import Room, Talker
 
 TAPS = 512
 DELAY = 64  # A wave reaches the centre after this many samples, so that responses are causal.
 # The terms vanish beyond the order ka, which is 13 for a radius of 9 cm at 8 kHz.
 ORDERS = np.arange(30)
+ANGLES = 181  # of incidence, at which reflections are rendered
 
 
 class Sphere:
@@ -41,6 +42,24 @@ class Sphere:
         impulses = np.roll(np.fft.irfft(response.T), DELAY, axis=1)
         heard = fftconvolve(talker.audio[None], impulses, axes=1)[:, : len(talker.audio)]
         return np.asarray(heard / heard.std())
+
+    def hear_in(self, room: Room, talker: Talker) -> Audio:
+        """The same in a room, for a talker who stands still. Each image is a plane wave."""
+        images_m, strengths = room.images(talker)
+        path_m = np.linalg.norm(images_m, axis=1)
+        arrivals = np.rint(path_m / SPEED_OF_SOUND_M_S * RATE_HZ).astype(int)
+        legendre = eval_legendre(ORDERS[:, None], np.cos(np.linspace(0, np.pi, ANGLES)))
+        impulses = np.fft.irfft(((2 * ORDERS + 1) * self.mode_strengths @ legendre).T)
+        heard = []
+        for normal in self.normals:
+            incidence = np.arccos(np.clip(images_m @ normal / path_m, -1, 1)) / np.pi
+            waves = np.zeros((ANGLES, arrivals.max() + 1))
+            np.add.at(
+                waves, (np.rint(incidence * (ANGLES - 1)).astype(int), arrivals), strengths / path_m
+            )
+            response = fftconvolve(waves, np.roll(impulses, DELAY, axis=1), axes=1).sum(0)
+            heard.append(fftconvolve(talker.audio, response)[: len(talker.audio)])
+        return np.asarray(heard / np.std(heard))
 
     def background(self, length: int, rng: Generator) -> Audio:
         """Returns pink diffuse noise as the sphere shapes it, with some of the sensors' own."""
