@@ -6,6 +6,7 @@
 mod band;
 mod calibration;
 mod cancelling;
+mod envelope;
 mod health;
 mod listening;
 mod mixing;

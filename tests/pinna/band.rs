@@ -43,6 +43,19 @@ fn a_call_above_8_khz_is_found_in_its_band_and_told_of_once_without() {
 }
 
 #[test]
+fn a_ring_that_is_many_wavelengths_across_hears_a_high_call_once() {
+    let mut options = options(Backend::Cpu);
+    for (azimuth_deg, call_hz) in [(229.0, [15e3, 20e3]), (77.0, [10e3, 11e3])] {
+        options.band_hz = Some([call_hz[0] - 500.0, call_hz[1] + 500.0]);
+        let scene = with_call(Scene::new(&preset("respeaker-6mic"), 48000, 8, 1.6), azimuth_deg, call_hz);
+        let estimates = scene.locate_with(&options, scene.len());
+        let mut sources = estimates.iter().flat_map(|estimate| &estimate.sources);
+        assert_eq!(estimates.last().unwrap().sources.len(), 1);
+        assert!(sources.all(|source| error_deg(source, azimuth_deg, 20.0) < 15.0), "{estimates:?}");
+    }
+}
+
+#[test]
 fn hiss_and_diffuse_noise_outside_the_band_are_not_told_of() {
     let hiss = Scene::new(&preset(HAT), 192_000, 4, 1.5);
     let room = Scene::around(&preset(HAT), 2.0).diffuse_noise();
