@@ -123,8 +123,12 @@ impl Axes {
 /// The angle between two unit vectors of the model's frame, in radians, as far as it can be trusted:
 /// elevation is heard less sharply than azimuth, above all on a housing, so it counts for less.
 pub(crate) fn heard_angle(a: Vec3, b: Vec3) -> f32 {
-    let rise = a.z.clamp(-1.0, 1.0).asin() - b.z.clamp(-1.0, 1.0).asin();
-    (a.angle_between(b).powi(2) - 0.8 * rise * rise).max(0.0).sqrt()
+    (a.angle_between(b).powi(2) - 0.8 * rise(a, b).powi(2)).max(0.0).sqrt()
+}
+
+/// How much higher the unit vector `b` is than `a`, in radians.
+pub(crate) fn rise(a: Vec3, b: Vec3) -> f32 {
+    b.z.clamp(-1.0, 1.0).asin() - a.z.clamp(-1.0, 1.0).asin()
 }
 
 /// The unit vector at these angles, in radians.

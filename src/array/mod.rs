@@ -16,7 +16,7 @@ use glam::Vec3;
 
 use crate::error::{Result, refuse};
 use crate::text::count;
-pub(crate) use axes::{Axes, Bearing, Shape, azimuth_gap_deg, heard_angle, unit_vector};
+pub(crate) use axes::{Axes, Bearing, Shape, azimuth_gap_deg, heard_angle, rise, unit_vector};
 pub use cone::Cone;
 pub(crate) use cone::Coverage;
 use size::{AIR_M_S, SPEEDS_M_S};

@@ -88,6 +88,22 @@ fn a_faint_peak_is_a_source_unless_it_is_what_is_left_of_a_clear_one() {
 }
 
 #[test]
+fn two_sources_at_one_azimuth_are_two_whether_they_overlap_or_take_turns() {
+    for upper_hops in [0..40, 20..40] {
+        let mut tracker = Tracker::new(&Array::preset("minidsp-uma16-v2").unwrap());
+        let at =
+            |degrees: f32| Peak { toward: unit_vector(1.0, degrees.to_radians()), score: 0.9, speech: 1.0 };
+        for hop in 0..40 {
+            let peaks = [(hop < 20).then(|| at(5.0)), upper_hops.contains(&hop).then(|| at(40.0))];
+            let hop = Observation { peaks: peaks.into_iter().flatten().collect(), ..Observation::default() };
+            tracker.step(hop, &Options::default(), &mut Vec::new());
+        }
+        let elevations_deg = [1, 2].map(|id| tracker.bearing_of(id).unwrap().elevation_deg.unwrap().round());
+        assert_eq!(elevations_deg, [5.0, 40.0]);
+    }
+}
+
+#[test]
 fn no_more_than_four_are_reported_and_old_places_make_room() {
     let steps =
         follow(40.0, |time_s| (0..6).map(|n| 60.0 * n as f32 + 25.0 * (time_s / 4.0).floor()).collect());

@@ -7,7 +7,7 @@ use glam::Vec3;
 use super::evidence::Evidence;
 use super::motion::Motion;
 use super::segments::Segmenter;
-use crate::array::{Axes, Bearing, Turn, heard_angle};
+use crate::array::{Axes, Bearing, Turn, heard_angle, rise};
 use crate::locate::{Options, Peak};
 use crate::model::HOP_S;
 
@@ -21,7 +21,9 @@ const FADED: f32 = 0.6;
 const SUSTAIN: f32 = 0.7;
 /// How far from a source a peak can be and still be its own, if it stands still.
 const REACH_DEG: f32 = 20.0;
-/// For a moving source that distance grows by how far it travels in this time, and in half the
+/// A peak that is so much higher or lower is another source's, even at the same azimuth.
+const RISE_DEG: f32 = 24.0;
+/// For a moving source these grow by how far it travels in this time, and in half the
 /// time since its last peak.
 const REACH_AHEAD_S: f32 = 0.9;
 /// A source that is silent for longer than this stops moving, and must begin anew.
@@ -141,7 +143,9 @@ impl Track {
     /// How far `toward` is from it, as a part of the furthest that a peak of its own could be.
     pub fn distance(&self, toward: Vec3) -> f32 {
         let strayed = self.motion.velocity.length() * (REACH_AHEAD_S + self.silent_s.min(COAST_S) / 2.0);
-        heard_angle(self.motion.toward, toward) / (REACH_DEG.to_radians() + strayed)
+        let around = heard_angle(self.motion.toward, toward) / (REACH_DEG.to_radians() + strayed);
+        let rise = rise(self.motion.toward, toward).abs() / (RISE_DEG.to_radians() + strayed);
+        if rise > 1.0 { around.max(rise) } else { around }
     }
 
     /// A vague peak, such as that of two sources together, says little about where it is.
