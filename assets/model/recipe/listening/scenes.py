@@ -7,10 +7,11 @@ from numpy.random import Generator
 
 from ..debian import Audio
 from ..settings import RATE_HZ
-from ..validation.render import are_apart, fan, sounding_spans
+from ..validation.render import are_apart, sounding_spans
 from ..validation.score import Record
 from ..validation.sets import BIPYRAMID, PRESETS
 from ..validation.shoebox import Room, Talker, background
+from ..validation.sounds import fan
 from ..validation.sphere import Sphere
 from .script import SPEAKERS, take_turns, voice_of
 

@@ -77,9 +77,7 @@ class Set:
     strays: int = 0  # brief, faint sounds that nobody would label
     rate_hz: int = RATE_HZ
     is_housed: bool = False  # on a rigid sphere
-    is_rough: bool = (
-        False  # with hard and soft walls, and microphones millimetres from their places
-    )
+    is_rough: bool = False  # with unlike walls, and microphones millimetres off their places
 
 
 CLEAR: Range = (10, 25)
