@@ -1,6 +1,6 @@
 # `make demo` and `make test` install the system packages that are missing, then do their job.
 
-.PHONY: demo test test-gpu test-ptx test-aarch64 deb lint ptx
+.PHONY: demo test test-python test-gpu test-ptx test-aarch64 deb wheel-aarch64 lint ptx
 
 TOOLS := target/tools
 PACKAGES := .ci/packages
@@ -12,6 +12,11 @@ demo:
 test:
 	@$(PACKAGES) build window test
 	cargo test --locked
+
+# The Python package and the ROS 2 node, from a wheel in a fresh environment.
+test-python: $(TOOLS)/python/ready
+	@$(PACKAGES) build test ros
+	.ci/test-python
 
 # The tests that need an NVIDIA GPU, which `make test` shows as ignored.
 test-gpu:
@@ -26,6 +31,10 @@ test-ptx: $(TOOLS)/python/ready
 deb:
 	assets/packaging/aarch64 assets/packaging/deb
 
+# The same for the Python package. It goes to target/wheels.
+wheel-aarch64: $(TOOLS)/python/ready
+	assets/packaging/aarch64 $(TOOLS)/python/bin/maturin build --release --compatibility manylinux2014 --out target/wheels
+
 # The tests of the signal processing, through NEON under qemu.
 test-aarch64:
 	assets/packaging/aarch64 cargo test --release --locked --no-default-features --lib --test pinna -- \
@@ -34,7 +43,7 @@ test-aarch64:
 lint: $(TOOLS)/python/ready
 	@$(PACKAGES) build
 	cargo fmt --check
-	cargo clippy --locked --all-targets --features bench -- -D warnings
+	cargo clippy --locked --all-targets --features bench,python -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib
 	$(TOOLS)/python/bin/ruff check

@@ -1,12 +1,14 @@
-"""The whole program's time and memory: python3 benches/process.py PINNA cpu|listen|memory|gpu
+"""The whole program's time and memory: python3 benches/process.py PINNA cpu|listen|memory|gpu|python
 
-It needs NumPy, and for `cpu` also pyroomacoustics, whose SRP-PHAT is timed on the same audio.
+It needs NumPy, and for `cpu` also pyroomacoustics, whose SRP-PHAT is timed on the same audio. For
+`python`, PINNA is the command that was installed with the package.
 """
 
 import argparse
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 import wave
@@ -98,6 +100,35 @@ def listen(program: Path, folder: Path) -> None:
         print(f"{least_s / seconds:8.4f}  {flags}")
 
 
+def python(program: Path, folder: Path) -> None:
+    def cpu_s(*command: str | Path) -> float:
+        child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        if status:
+            raise SystemExit(f"{command} failed")
+        return usage.ru_utime + usage.ru_stime
+
+    scene = Scene(4, 16000, folder)
+    scene.save(600)
+    script = """if True:
+        import sys, pinna
+        array = pinna.Array("array.txt")
+        hops = pinna.replay("in.wav", array, backend="cpu", beam=bool(sys.argv[1]))
+        assert max(source.id for hop in hops for source in hop.sources) >= 3
+    """
+    # The installed command starts Python too, which the program itself does not.
+    start_s = min(cpu_s(program, "--version") for _ in range(RUNS))
+    print("The least CPU seconds for ten minutes of 4 microphones\n  program   Python")
+    for flags in ["", "--beam beam.wav"]:
+        times_s = [
+            (scene.replay_s(program, "cpu", flags)[1], cpu_s(sys.executable, "-c", script, flags))
+            for _ in range(3 * RUNS)
+        ]
+        own_s, python_s = np.min(times_s, axis=0) - [start_s, 0]
+        print(f"{own_s:9.2f}{python_s:9.2f}  {python_s / own_s - 1:+.1%}  {flags}", flush=True)
+    print(f"Of Python's, {start_s:.2f} s start it and NumPy.")
+
+
 def memory(program: Path, folder: Path) -> None:
     scene = Scene(8, 16000, folder)
     child = scene.start(program, "- --backend cpu --raw s16le --rate 16000 --channels 8")
@@ -124,7 +155,7 @@ def gpu(program: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    jobs = {"cpu": cpu, "listen": listen, "memory": memory, "gpu": gpu}
+    jobs = {"cpu": cpu, "listen": listen, "memory": memory, "gpu": gpu, "python": python}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path)
     parser.add_argument("job", choices=jobs)

@@ -161,3 +161,22 @@ impl FilterBank {
         })
     }
 }
+
+#[cfg(feature = "python")]
+impl FilterBank {
+    /// The CUDA engine, or why there is none.
+    pub(crate) fn on_gpu(&self) -> Result<&CudaFilterBank> {
+        let stage: &dyn std::any::Any = &*self.engine.stage;
+        stage.downcast_ref().ok_or_else(|| match self.engine.gpu_failure() {
+            Some(failure) => crate::Error::Gpu(format!("this filter bank runs on the CPU, since {failure}")),
+            None => {
+                crate::Error::Input("this filter bank was made for the CPU; give it a NumPy array".into())
+            }
+        })
+    }
+
+    /// The bins of a spectrum, and the banks.
+    pub(crate) fn bins_and_banks(&self) -> (usize, usize) {
+        (self.plan.bins(), self.plan.banks.len())
+    }
+}

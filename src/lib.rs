@@ -32,6 +32,8 @@ mod locate;
 mod model;
 mod output;
 mod pipeline;
+#[cfg(feature = "python")]
+mod python;
 mod rounding;
 mod session;
 mod table_row;

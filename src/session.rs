@@ -120,14 +120,7 @@ impl Session {
         if self.has_ended {
             return Ok(None);
         }
-        while !self.advance()? {
-            if !self.receive()? {
-                return Ok(Some(self.finish()));
-            }
-            if self.is_device_lost && self.bridge.is_none() {
-                return Ok(Some(self.flush()));
-            }
-        }
+        while !self.step()? {}
         Ok(Some(self.hop()))
     }
 
@@ -144,6 +137,22 @@ impl Session {
 
 /// The steps of `next_hop`, which the program takes itself, since it also wants each block's end.
 impl Session {
+    /// Works or waits for a moment, and says whether a hop is ready then.
+    pub(crate) fn step(&mut self) -> Result<bool> {
+        if self.advance()? {
+            return Ok(true);
+        }
+        if !self.receive()? {
+            self.finish();
+            return Ok(true);
+        }
+        let is_waiting_for_card = self.is_device_lost && self.bridge.is_none();
+        if is_waiting_for_card {
+            self.flush();
+        }
+        Ok(is_waiting_for_card)
+    }
+
     /// Takes the next block or event from the input, if it comes soon. Returns false at the end.
     pub(crate) fn receive(&mut self) -> Result<bool> {
         self.drop_block();
@@ -235,6 +244,17 @@ impl Session {
 
     pub(crate) fn is_device_lost(&self) -> bool {
         self.is_device_lost
+    }
+
+    #[cfg(feature = "python")]
+    pub(crate) fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    /// When the newest block arrived, and the time in the input at which it ends.
+    #[cfg(feature = "python")]
+    pub(crate) fn arrival(&self) -> (Instant, f64) {
+        (self.arrived, self.arrived_s)
     }
 
     fn accept(&mut self, mut block: Block) {

@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
@@ -124,7 +124,7 @@ pub(super) struct FeaturesArgs {
     #[arg(long, default_value_t = 0.0)]
     pub eps: f32,
     /// Where the filter bank runs
-    #[arg(long, default_value = "auto", value_parser = backend())]
+    #[arg(long, default_value = "auto", value_parser = named(Backend::NAMES))]
     pub backend: Backend,
 }
 
@@ -180,21 +180,11 @@ pub(super) struct ArrayArgs {
     pub speed_of_sound: Option<f32>,
 }
 
-/// A preset, unless there is a file of that name or it looks like a path.
-pub(super) fn load_array(name: &Path, speed_m_s: Option<f32>) -> Result<Array> {
-    match name.to_str() {
-        Some(preset) if !name.is_file() && !preset.contains(['/', '.']) => {
-            speed_m_s.into_iter().try_fold(Array::preset(preset)?, Array::with_speed_of_sound_m_s)
-        }
-        _ => Array::load_in(name, speed_m_s),
-    }
-}
-
 impl ArrayArgs {
     pub fn load(&self) -> Result<Array> {
         self.rotate
             .into_iter()
-            .try_fold(load_array(&self.array, self.speed_of_sound)?, Array::with_rotation_deg)
+            .try_fold(Array::named(&self.array, self.speed_of_sound)?, Array::with_rotation_deg)
     }
 }
 
@@ -232,10 +222,10 @@ pub(super) struct RunArgs {
     #[arg(long, value_name = "FILE|-")]
     pub log: Option<PathBuf>,
     /// Where the filter bank and the network run; auto takes CUDA when it works
-    #[arg(long, default_value = "auto", value_parser = backend())]
+    #[arg(long, default_value = "auto", value_parser = named(Backend::NAMES))]
     pub backend: Backend,
     /// The trained network, or classical SRP-PHAT
-    #[arg(long, default_value = "cnn", value_parser = named(&[("cnn", Estimator::Cnn), ("srp", Estimator::Srp)]))]
+    #[arg(long, default_value = "cnn", value_parser = named(Estimator::NAMES))]
     pub estimator: Estimator,
     /// A model to use in place of the embedded one
     #[arg(long, value_name = "FILE")]
@@ -352,10 +342,6 @@ impl RunArgs {
             batch_hops,
         })
     }
-}
-
-fn backend() -> impl TypedValueParser<Value = Backend> {
-    named(&[("auto", Backend::Auto), ("cuda", Backend::Cuda), ("cpu", Backend::Cpu)])
 }
 
 fn address(text: &str) -> Result<String> {

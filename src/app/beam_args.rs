@@ -34,19 +34,12 @@ pub(super) struct BeamArgs {
     #[arg(long, value_name = "MS", default_value_t = 0.0, allow_negative_numbers = true)]
     pub lookahead: f32,
     /// How the microphones are combined [default: learned, or mvdr with --no-post-filter]
-    #[arg(long, value_parser = named(BEAM_METHODS))]
+    #[arg(long, value_parser = named(BeamMethod::NAMES))]
     pub beamformer: Option<BeamMethod>,
     /// Keep the beam linear, with no gain that turns down what is not the target
     #[arg(long)]
     pub no_post_filter: bool,
 }
-
-const BEAM_METHODS: &[(&str, BeamMethod)] = &[
-    ("learned", BeamMethod::Learned),
-    ("delay-sum", BeamMethod::DelaySum),
-    ("superdirective", BeamMethod::Superdirective),
-    ("mvdr", BeamMethod::Mvdr),
-];
 
 impl BeamArgs {
     pub fn options(&self) -> Result<BeamOptions> {
@@ -75,8 +68,7 @@ impl BeamArgs {
 }
 
 fn steer(text: &str) -> Result<Steer> {
-    let by_name = [("track", Steer::Track), ("talkers", Steer::Talkers)];
-    if let Some((_, steer)) = by_name.into_iter().find(|(name, _)| text.eq_ignore_ascii_case(name)) {
+    if let Some(&(_, steer)) = Steer::NAMES.iter().find(|(name, _)| text.eq_ignore_ascii_case(name)) {
         return Ok(steer);
     }
     match numbers(text).as_deref() {

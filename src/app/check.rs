@@ -1,7 +1,6 @@
 //! `pinna check`.
 
 use std::path::Path;
-use std::process::ExitCode;
 use std::time::Duration;
 
 use crossbeam_channel::RecvTimeoutError;
@@ -16,13 +15,14 @@ use crate::input::{Input, Message};
 
 const LISTEN_S: f64 = 5.0;
 
+/// Returns the exit status.
 pub(super) fn run(
     input: &FileArgs,
     array: &ArrayArgs,
     device: Option<&str>,
     reference: Option<&Path>,
     expect_deg: Option<f32>,
-) -> Result<ExitCode> {
+) -> Result<u8> {
     signals::listen()?;
     let array = array.load()?;
     let input = if input.files.is_empty() { Input::card(&array, device)? } else { Input::of(input.open()?) };
@@ -66,9 +66,9 @@ pub(super) fn run(
     let report = checker.finish()?;
     say(&report);
     report.corrected_file().map(print).transpose()?;
-    Ok(ExitCode::from(match report.verdict() {
+    Ok(match report.verdict() {
         Verdict::Sound => 0,
         Verdict::Faulty => 1,
         Verdict::TooQuiet => 3,
-    }))
+    })
 }

@@ -19,6 +19,7 @@ mod terminal;
 #[cfg(feature = "window")]
 mod window;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -29,18 +30,23 @@ use job::{Job, JobInput};
 
 /// The whole of `main`. It is here so that the program can use the crate's private parts.
 pub fn main() -> ExitCode {
-    let Cli { command, verbose } = Cli::parse();
+    ExitCode::from(main_with(std::env::args_os()))
+}
+
+/// Runs the program with this command line, and returns its exit status.
+pub(crate) fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let Cli { command, verbose } = Cli::parse_from(arguments);
     terminal::show_diagnostics(verbose);
     let status = run(command).unwrap_or_else(|error| {
         terminal::say(format_args!("error: {error}"));
-        ExitCode::from(if matches!(error, Error::Input(_)) { 2 } else { 1 })
+        if matches!(error, Error::Input(_)) { 2 } else { 1 }
     });
     terminal::flush();
     status
 }
 
-fn run(command: Option<Command>) -> Result<ExitCode> {
-    let Some(command) = command else { return show(None).map(|()| ExitCode::SUCCESS) };
+fn run(command: Option<Command>) -> Result<u8> {
+    let Some(command) = command else { return show(None).map(|()| 0) };
     match command {
         Command::Demo { run } => show(Some(Job::new(JobInput::Demo, run)))?,
         Command::Live { array, live, run } => show(Some(Job::new(JobInput::Live(live, array), run)))?,
@@ -56,7 +62,7 @@ fn run(command: Option<Command>) -> Result<ExitCode> {
         Command::Devices => devices::run()?,
         Command::Arrays { name } => arrays::run(name.as_deref())?,
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(0)
 }
 
 /// In the window if there can be one, and otherwise in the terminal.

@@ -133,7 +133,17 @@ impl Array {
         Self::load_in(path.as_ref(), None)
     }
 
-    /// The same with a speed of sound in place of the file's.
+    /// A preset, unless there is a file of that name or it looks like a path.
+    pub(crate) fn named(name: &Path, speed_m_s: Option<f32>) -> Result<Self> {
+        match name.to_str() {
+            Some(preset) if !name.is_file() && !preset.contains(['/', '.']) => {
+                speed_m_s.into_iter().try_fold(Self::preset(preset)?, Self::with_speed_of_sound_m_s)
+            }
+            _ => Self::load_in(name, speed_m_s),
+        }
+    }
+
+    /// As [`load`](Self::load), with a speed of sound in place of the file's.
     pub(crate) fn load_in(path: &Path, speed_m_s: Option<f32>) -> Result<Self> {
         let array = speed_m_s.into_iter().try_fold(file::load(path)?, Self::with_speed_of_sound_m_s)?;
         array.check_size().map(|()| array).map_err(|error| error.about(path.display()))

@@ -26,6 +26,16 @@ pub enum BeamMethod {
     Learned,
 }
 
+impl BeamMethod {
+    /// What users call them.
+    pub(crate) const NAMES: &[(&str, Self)] = &[
+        ("learned", Self::Learned),
+        ("delay-sum", Self::DelaySum),
+        ("superdirective", Self::Superdirective),
+        ("mvdr", Self::Mvdr),
+    ];
+}
+
 /// Where a beam points.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -49,6 +59,9 @@ pub enum Steer {
 }
 
 impl Steer {
+    /// What users call those that need no numbers.
+    pub(crate) const NAMES: &[(&str, Self)] = &[("track", Self::Track), ("talkers", Self::Talkers)];
+
     pub(crate) fn toward(bearing: Bearing) -> Self {
         let azimuth_deg = bearing.world_azimuth_deg.or(bearing.azimuth_deg).unwrap_or(0.0);
         Self::Toward { azimuth_deg, elevation_deg: bearing.elevation_deg }

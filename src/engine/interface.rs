@@ -1,5 +1,6 @@
 //! What every engine takes and gives.
 
+use std::any::Any;
 use std::ops::Range;
 
 use num_complex::Complex32;
@@ -30,7 +31,7 @@ pub(crate) trait Engine: Send {
 }
 
 /// The filter bank of either engine on its own.
-pub(crate) trait FilterBankEngine: Send {
+pub(crate) trait FilterBankEngine: Any + Send {
     /// Appends the correlations of whole cross-power spectra to `out`, as `[spectrum][bank][lag]`.
     fn apply(&mut self, cross: &[Complex32], out: &mut Vec<f32>) -> Result<()>;
 }

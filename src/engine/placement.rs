@@ -21,6 +21,17 @@ pub enum Backend {
     Cpu,
 }
 
+impl Backend {
+    /// What users call them.
+    pub(crate) const NAMES: &[(&str, Self)] =
+        &[("auto", Self::Auto), ("cuda", Self::Cuda), ("cpu", Self::Cpu)];
+
+    #[cfg(feature = "python")]
+    pub(crate) fn name(self) -> &'static str {
+        Self::NAMES[self as usize].0
+    }
+}
+
 /// A stage on the back end that was asked for, or on the one that is left.
 pub(crate) struct Placed<T: ?Sized> {
     pub stage: Box<T>,

@@ -22,6 +22,11 @@ pub enum Estimator {
     Srp,
 }
 
+impl Estimator {
+    /// What users call them.
+    pub(crate) const NAMES: &[(&str, Self)] = &[("cnn", Self::Cnn), ("srp", Self::Srp)];
+}
+
 /// A range of azimuths.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Sector {

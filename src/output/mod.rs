@@ -2,6 +2,7 @@
 
 mod announcer;
 mod audio;
+mod cutter;
 mod destination;
 mod log;
 mod log_file;
@@ -23,6 +24,8 @@ mod wav;
 
 pub(crate) use announcer::Announcer;
 pub(crate) use audio::{BeamFile, Recorder};
+#[cfg(feature = "python")]
+pub(crate) use cutter::{Cutter, Tape};
 pub(crate) use destination::{Mode, can_rewrite_start, create};
 pub(crate) use log::Log;
 pub(crate) use log_file::Rotation;

@@ -44,6 +44,12 @@ impl Pipeline {
         self.time_at(self.now)
     }
 
+    /// The time up to which it has taken input. With batches, that is ahead of the hops.
+    #[cfg(feature = "python")]
+    pub(crate) fn taken_s(&self) -> f64 {
+        self.time_at(self.ingest.now())
+    }
+
     /// By how much the frequencies that the engine sees are lower than the input's.
     pub(crate) fn band_scale(&self) -> f32 {
         self.band.scale

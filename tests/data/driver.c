@@ -5,6 +5,8 @@
 //
 //   REGISTERS    per block                  FREE_BYTES  of device memory
 //   FAULT_AT     the run that faults        KERNELS     a file of "name registers shared_bytes" lines
+//   LENDS        whether memory is handed   OWNER       of others' memory: 1 is another context,
+//                to others after start-up               and 2 another GPU
 
 #include <stdint.h>
 #include <stdio.h>
@@ -73,6 +75,7 @@ int cuStreamDestroy_v2(void* stream) { return nothing(); }
 int cuEventDestroy_v2(void* event) { return nothing(); }
 int cuModuleUnload(void* module) { return nothing(); }
 int cuStreamSynchronize(void* stream) { return require(!recording, "a wait during a capture"), nothing(); }
+int cuCtxSynchronize(void) { return nothing(); }
 int cuEventRecord(void* event, void* stream) { return nothing(); }
 
 int cuEventSynchronize(void* event) {
@@ -128,7 +131,7 @@ int cuMemGetInfo_v2(size_t* free, size_t* total) {
 
 int cuMemAlloc_v2(long** memory, size_t bytes) {
     IN_CONTEXT;
-    require(launches == 0, "an allocation after start-up");
+    require(launches == 0 || setting("LENDS", 0), "an allocation after start-up");
     if (live_bytes + (long)bytes > setting("FREE_BYTES", 266e6)) return OUT_OF_MEMORY;
     *memory = (long*)calloc(1, bytes + 16) + 2;
     live_bytes += (*memory)[-1] = bytes;
@@ -140,6 +143,11 @@ int cuMemFree_v2(long* memory) { IN_CONTEXT; return live_bytes -= memory[-1], fr
 int cuMemHostAlloc(long** memory, size_t bytes, unsigned flags) { return cuMemAlloc_v2(memory, bytes); }
 int cuMemFreeHost(long* memory) { return cuMemFree_v2(memory); }
 int cuMemHostGetDevicePointer_v2(void** device, void* host, unsigned flags) { return *device = host, nothing(); }
+
+int cuPointerGetAttribute(void* value, int attribute, void* memory) {
+    if (attribute == 1) return *(void**)value = setting("OWNER", 0) == 1 ? &fault : &primary, nothing();
+    return require(attribute == 9, "an attribute that it does not know"), *(int*)value = setting("OWNER", 0) == 2, nothing();
+}
 
 int cuMemsetD8Async(void* memory, unsigned char value, size_t bytes, void* stream) {
     return memset(memory, value, bytes), nothing();

@@ -6,14 +6,14 @@ mod spectra;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::args::{FeaturesArgs, load_array};
+use super::args::FeaturesArgs;
 use super::output_checks::{check_contents, check_outputs};
 use super::signals;
 use super::terminal::say;
 use crate::array::pairs;
 use crate::error::{Error, Result, refuse};
 use crate::output::create;
-use crate::{Backend, FilterBank, FilterBankOptions};
+use crate::{Array, Backend, FilterBank, FilterBankOptions};
 use npy::Npy;
 use spectra::Spectra;
 
@@ -28,7 +28,7 @@ pub(super) fn run(args: &FeaturesArgs) -> Result<()> {
     check_contents("--out", &args.out, args.input.files.len())?;
     let recording = args.input.open()?;
     let (format, fft) = (recording.format, args.fft);
-    let array = args.array.as_deref().map(|name| load_array(name, None)).transpose()?;
+    let array = args.array.as_deref().map(|name| Array::named(name, None)).transpose()?;
     let spare = array.as_ref().and_then(|array| array.remark_on_spare(format.channels - format.references));
     recording.remarks.iter().chain(&spare).for_each(|remark| say(format_args!("warning: {remark}")));
     let channels = match array {

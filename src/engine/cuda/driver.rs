@@ -51,7 +51,7 @@ pub(crate) struct Gpu {
     pub(super) alarm: (*mut c_void, sys::CUdeviceptr),
     pub(super) stream: sys::CUstream,
     device: sys::CUdevice,
-    context: sys::CUcontext,
+    pub(super) context: sys::CUcontext,
     finished: sys::CUevent,
     module: sys::CUmodule,
     /// In the order of [`Kernel::ALL`].

@@ -1,4 +1,4 @@
-//! The filter-bank kernel on its own: spectra from the host, correlations back to it.
+//! The filter-bank kernel on its own: spectra in, correlations out.
 
 use std::sync::Arc;
 
@@ -40,6 +40,31 @@ impl CudaFilterBank {
             bins,
             row_len,
         })
+    }
+}
+
+#[cfg(feature = "python")]
+impl CudaFilterBank {
+    pub fn gpu(&self) -> &Arc<Gpu> {
+        &self.gpu
+    }
+
+    /// As `apply`, with both sides on the device. `out` is complete when this returns.
+    pub fn apply_on_device(
+        &self,
+        cross: &super::Borrowed<Complex32>,
+        out: &super::Borrowed<f32>,
+    ) -> Result<()> {
+        // The kernels index with 32 bits.
+        let (rows, at_once) = (cross.len() / self.bins, (1 << 28) / self.bins.max(self.row_len));
+        let queue = Queue::new(&self.gpu)?;
+        let launched = (0..rows).step_by(at_once).try_for_each(|first| {
+            let end = rows.min(first + at_once);
+            let part = |row_len: usize| first * row_len..end * row_len;
+            self.stage.launch(&queue, end - first, cross.span(part(self.bins)), out.span(part(self.row_len)))
+        });
+        // The memory is borrowed, so no kernel may run on, even after a failure.
+        self.gpu.wait("computing the filter bank").and(launched)
     }
 }
 

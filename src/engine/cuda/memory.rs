@@ -23,6 +23,13 @@ pub(super) struct Span<'buffer, T> {
 }
 
 impl<T> Span<'_, T> {
+    /// # Safety
+    /// The device must have `len` elements at `address` until every kernel that gets the span has ended.
+    #[cfg(feature = "python")]
+    pub unsafe fn at(address: sys::CUdeviceptr, len: u32) -> Self {
+        Self { address, len, buffer: PhantomData }
+    }
+
     /// These elements of it.
     pub fn part(self, range: Range<usize>) -> Self {
         assert!(range.start <= range.end && range.end <= self.len as usize);

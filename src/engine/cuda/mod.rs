@@ -8,6 +8,8 @@ mod driver;
 mod engine;
 mod filter_bank;
 mod filter_bank_engine;
+#[cfg(feature = "python")]
+mod foreign;
 #[cfg(test)]
 mod gpu_tests;
 mod graph;
@@ -23,6 +25,8 @@ pub(crate) use budget::bytes_needed;
 pub(crate) use driver::Gpu;
 pub(crate) use engine::CudaEngine;
 pub(crate) use filter_bank_engine::CudaFilterBank;
+#[cfg(feature = "python")]
+pub(crate) use foreign::{Borrowed, Exported};
 #[cfg(test)]
 pub(crate) use gpu_tests::as_it_is_and_as_a_nano;
 pub(crate) use network::CudaNetwork;

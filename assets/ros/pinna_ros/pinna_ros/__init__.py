@@ -1,0 +1,1 @@
+"""pinna as a ROS 2 node."""
