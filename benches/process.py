@@ -1,4 +1,4 @@
-"""The whole program's time and memory: python3 benches/process.py PINNA cpu|listen|memory|gpu|python
+"""The whole program's time and memory: process.py PINNA cpu|listen|memory|gpu|python
 
 It needs NumPy, and for `cpu` also pyroomacoustics, whose SRP-PHAT is timed on the same audio. For
 `python`, PINNA is the command that was installed with the package.

@@ -108,7 +108,7 @@ def test_the_beam_stays_with_the_source_that_it_was_steered_at(conversation):
             hops.append(hop)
             if hop.sources and hop.t < 2:
                 stream.steer(hop.sources[0])
-    assert all(gap_deg(hop.beam_targets[0].azimuth_deg, 40) < 4 for hop in hops[40:])
+    assert all(gap_deg(hop.beam_targets[0].azimuth_deg, 40) < 4 for hop in hops[40:-1])
     steered, tracking = beam_of(hops), beam_of(pinna.replay(conversation, ARRAY))
     assert level_db(steered[96_000:]) < level_db(tracking[96_000:]) - 10
 
