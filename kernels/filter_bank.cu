@@ -6,9 +6,9 @@ struct CrossPower {
     Span<const float2> spectra;       // [frame][mic][bin]
     Span<const float> host_sounding;  // [frame]
     Span<const uint2> pair_mics;      // [pair]: i, j
-    unsigned mics;
+    unsigned mics, bins;
     Span<float2> cross;
-    Span<float> powers;               // [frame][bin]
+    Span<float> powers;               // [frame][bin], or empty if neither this nor `sounding` is wanted
     Span<float> sounding;
 };
 
@@ -23,29 +23,29 @@ KERNEL(256) cross_power(Alarm alarm, CrossPower job) {
     Guard guard(alarm);
     const unsigned lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, warps = blockDim.x / WARP;
     const unsigned bin = blockIdx.x * WARP + lane, frame = blockIdx.y;
-    const bool passes_on = bin == BINS && warp == 0;
+    const bool passes_on = job.powers.len && bin == job.bins && warp == 0;
     const float heard = passes_on ? guard.read(job.host_sounding, frame) : 0.0f;
-    for (unsigned mic = warp; mic < min(job.mics, MAX_MICS) && bin < BINS; mic += warps) {
-        own[mic][lane] = guard.read(job.spectra, (frame * job.mics + mic) * BINS + bin);
+    for (unsigned mic = warp; mic < min(job.mics, MAX_MICS) && bin < job.bins; mic += warps) {
+        own[mic][lane] = guard.read(job.spectra, (frame * job.mics + mic) * job.bins + bin);
     }
     const unsigned pairs = min(job.pair_mics.len, MAX_PAIRS);
     for (unsigned pair = threadIdx.x; pair < pairs; pair += blockDim.x) mics_of[pair] = guard.read(job.pair_mics, pair);
     __syncthreads();
     if (passes_on) guard.write(job.sounding, frame, heard);
-    if (bin >= BINS) return;
+    if (bin >= job.bins) return;
 
     for (unsigned pair = warp; pair < pairs; pair += warps) {
         const uint2 mic = mics_of[pair];
         const float2 a = own[mic.x % MAX_MICS][lane], b = own[mic.y % MAX_MICS][lane];
-        guard.write(job.cross, (frame * pairs + pair) * BINS + bin,
+        guard.write(job.cross, (frame * pairs + pair) * job.bins + bin,
                     make_float2(a.x * b.x + a.y * b.y, a.y * b.x - a.x * b.y));
     }
-    if (warp == warps - 1) {
+    if (job.powers.len && warp == warps - 1) {
         float power = 0.0f;
         for (unsigned mic = 0; mic < min(job.mics, MAX_MICS); ++mic) {
             power += own[mic][lane].x * own[mic][lane].x + own[mic][lane].y * own[mic][lane].y;
         }
-        guard.write(job.powers, frame * BINS + bin, power);
+        guard.write(job.powers, frame * job.bins + bin, power);
     }
 }
 

@@ -3,3 +3,4 @@
 #include "filter_bank.cu"
 #include "layers.cu"
 #include "maps.cu"
+#include "operators.cu"

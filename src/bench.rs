@@ -1,18 +1,21 @@
 //! The way in for `benches/`. It is no part of the API, and changes without notice.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use num_complex::Complex32;
 
 use crate::dsp::RATE_HZ;
 use crate::engine::cpu::CpuEngine;
 pub use crate::engine::cuda::FilterBankKernel;
-use crate::engine::cuda::{CudaEngine, Gpu};
-use crate::engine::{Batch, Engine, Plan};
-use crate::error::Result;
+use crate::engine::cuda::{CudaEngine, CudaOnnx, Gpu};
+use crate::engine::{Batch, Engine, OnnxEngine, Plan};
+use crate::error::{Error, Result};
 use crate::ingest::{Capacity, Ingest};
 use crate::locate::PeakFinder;
 use crate::model::BINS;
 use crate::track::{Observation, Tracker};
-use crate::{Array, Options};
+use crate::{Array, OnnxNetwork, OnnxOptions, Options};
 
 type Stage = (&'static str, fn(&mut Stages));
 
@@ -88,6 +91,29 @@ impl Stages {
             })?;
             engine.collect().map(|output| output.network.clone_into(map))
         })
+    }
+}
+
+/// A user's network on the default features of four microphones at 16 kHz.
+pub struct NetworkOnGpu(Arc<Gpu>, CudaOnnx);
+
+impl NetworkOnGpu {
+    /// All its operators must have kernels.
+    pub fn new(path: &Path, on: Processor) -> Result<Self> {
+        let fitted = OnnxNetwork::load(path, &OnnxOptions::default())?.fit(RATE_HZ, 6, true)?;
+        let program = fitted.program.expect("it may use a GPU").map_err(Error::Gpu)?;
+        let gpu = if matches!(on, Processor::SpinningGpu) { Gpu::open_spinning() } else { Gpu::open() }?;
+        Ok(Self(gpu.clone(), CudaOnnx::new(gpu, 4, &fitted.gcc, &program)?))
+    }
+
+    /// `spectra` is `[mic][bin]`.
+    pub fn run(&mut self, spectra: &[Complex32]) -> Result<Vec<f32>> {
+        self.1.run(spectra)
+    }
+
+    /// Of the whole GPU.
+    pub fn used_bytes(&self) -> Result<usize> {
+        self.0.used_bytes()
     }
 }
 

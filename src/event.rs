@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::array::Cone;
 use crate::locate::{Estimator, Sector};
-use crate::rounding::{logged_azimuth, logged_elevation};
+use crate::rounding::{logged_azimuth, logged_elevation, rounded};
 
 /// Something that happened in a [`Hop`](crate::Hop).
 ///
@@ -54,6 +54,13 @@ pub enum Event {
         level_dbfs: f32,
         #[serde(skip_serializing_if = "Option::is_none")]
         path: Option<String>,
+    },
+    /// Your own network gave this `output` for the frame whose last sample is that of `time_s`.
+    #[non_exhaustive]
+    Network {
+        #[serde(skip)]
+        time_s: f64,
+        output: Vec<f32>,
     },
     /// The microphone on `channel` is dead, and is left out.
     #[non_exhaustive]
@@ -134,6 +141,11 @@ impl Event {
         Self::Warning { message: message.to_string() }
     }
 
+    /// Its `t` in the log, when that of its hop is `hop_s`.
+    pub(crate) fn logged_time_s(&self, hop_s: f64) -> f64 {
+        if let &Self::Network { time_s, .. } = self { rounded(time_s, 6) } else { hop_s }
+    }
+
     /// Whether it only repeats what the estimates show, so that the log leaves it out.
     pub(crate) fn is_life_cycle(&self) -> bool {
         matches!(self, Self::SourceStarted { .. } | Self::SourceStopped { .. } | Self::SourceForgotten { .. })
@@ -145,7 +157,7 @@ impl Event {
             Self::Warning { .. } | Self::ChannelsMixed { .. } => Some(format!("warning: {self}")),
             // A fault that ends the run is told as its error.
             Self::Settings { .. } | Self::Reset | Self::GpuFault { survived: false, .. } => None,
-            Self::SegmentStart { .. } | Self::SegmentEnd { .. } => None,
+            Self::SegmentStart { .. } | Self::SegmentEnd { .. } | Self::Network { .. } => None,
             _ => (!self.is_life_cycle()).then(|| format!("at {time_s:.1} s: {self}")),
         }
     }
@@ -161,6 +173,7 @@ impl fmt::Display for Event {
             Self::SegmentEnd { id, start_s, end_s, .. } => {
                 write!(f, "source {id} sounded from {start_s:.2} to {end_s:.2} s")
             }
+            Self::Network { output, .. } => write!(f, "the network gives {output:?}"),
             Self::MicDead { channel } => {
                 write!(f, "the microphone on channel {channel} is dead, and is left out")
             }

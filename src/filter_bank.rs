@@ -8,13 +8,7 @@ use crate::engine::cpu::CpuFilterBank;
 use crate::engine::cuda::CudaFilterBank;
 use crate::engine::{Backend, FilterBankEngine, Placed};
 use crate::error::{Result, refuse};
-use crate::gcc::{Banks, GccPlan};
-
-const MAX_FFT: usize = 65_536;
-const MAX_BANKS: usize = 512;
-/// Bins times lags: 256 MB of phasors.
-const MAX_PHASORS: usize = 64 << 20;
-const MAX_LAGS: usize = 16_385;
+use crate::gcc::{Banks, FeatureOptions, GccPlan, checked_reach};
 
 /// Settings for a [`FilterBank`]. Start from the default and change fields.
 #[derive(Clone, Debug)]
@@ -34,32 +28,14 @@ pub struct FilterBankOptions {
 
 impl Default for FilterBankOptions {
     fn default() -> Self {
-        Self { fft: 4096, max_lag: 60.0, lag_step: 1.0, eps: 0.0, backend: Backend::Auto }
+        let FeatureOptions { fft, lag_step, eps, .. } = FeatureOptions::default();
+        Self { fft, max_lag: FeatureOptions::MAX_LAG, lag_step, eps, backend: Backend::Auto }
     }
 }
 
 impl FilterBankOptions {
-    /// The largest lag in steps, if all is within the limits.
     fn reach(&self, banks: usize) -> Result<usize> {
-        let Self { fft, max_lag, lag_step, eps, .. } = *self;
-        if !(2..=MAX_FFT).contains(&fft) || !(1..=MAX_BANKS).contains(&banks) {
-            refuse!(
-                "there are {banks} banks of a {fft}-point FFT; the limits are 1 to {MAX_BANKS} banks and 2 to {MAX_FFT} points"
-            );
-        }
-        if !(lag_step > 0.0 && lag_step.is_finite() && (0.0..=fft as f64 / 2.0).contains(&max_lag)) {
-            refuse!(
-                "the lags go up to {max_lag} in steps of {lag_step}; give a step above 0, and at most half the FFT"
-            );
-        }
-        if !(eps >= 0.0 && eps.is_finite()) {
-            refuse!("eps is {eps}; give 0 or more");
-        }
-        let (reach, most) = ((max_lag / lag_step + 1e-6) as usize, MAX_LAGS.min(MAX_PHASORS / (fft / 2 + 1)));
-        if reach > most / 2 {
-            refuse!("that is more than the {most} lags that a {fft}-point FFT can have; give a longer step");
-        }
-        Ok(reach)
+        checked_reach(self.fft, banks, self.max_lag, self.lag_step, self.eps)
     }
 }
 
@@ -128,8 +104,13 @@ impl FilterBank {
 
     fn new(banks: Banks, reach: usize, options: &FilterBankOptions) -> Result<Self> {
         let plan = GccPlan::new(options.fft, banks, options.lag_step, options.eps, [reach].into_iter());
+        Self::of_plan(plan, options.backend)
+    }
+
+    /// `plan` has one pair.
+    pub(crate) fn of_plan(plan: GccPlan, backend: Backend) -> Result<Self> {
         let engine = Placed::<dyn FilterBankEngine>::new(
-            options.backend,
+            backend,
             |gpu| Ok(Box::new(CudaFilterBank::new(gpu, &plan)?)),
             || Box::new(CpuFilterBank::new(&plan)),
         )?;

@@ -86,7 +86,7 @@ impl Session {
             // The drift of a reference is corrected between blocks, so they are alike on both engines.
             _ if input.has_separate_reference() => batch_hops.min(CPU_BLOCK_HOPS),
             // A pipe gives little at a time anyway.
-            Backend::Cuda if batch_hops > 1 && input.has_length() => {
+            Backend::Cuda if batch_hops > 1 && input.len().is_some() => {
                 (GPU_BLOCK_SAMPLES / format.channels / hop_len).next_multiple_of(batch_hops)
             }
             Backend::Cuda => batch_hops,

@@ -6,6 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use super::beam_args::BeamArgs;
+use super::network_args::{FeatureArgs, NetworkArgs};
 use crate::error::{Error, Result, refuse};
 use crate::input::Encoding;
 use crate::input::file::{Layout, Recording, Stored};
@@ -70,7 +71,7 @@ pub(super) enum Command {
         #[arg(long, value_name = "AZ", allow_negative_numbers = true)]
         expect: Option<f32>,
     },
-    /// Write the filter-bank GCC-PHAT of a recording as a NumPy file
+    /// Write the filter-bank GCC-PHAT of a recording or a sound card as a NumPy file
     Features(FeaturesArgs),
     /// Describe the GPU and the sound cards, and run a self-test
     Doctor,
@@ -99,30 +100,14 @@ pub(super) struct FeaturesArgs {
     /// Use this array's microphones, in its order; left out, all channels
     #[arg(long, value_name = "PRESET|FILE")]
     pub array: Option<PathBuf>,
-    /// Samples in a frame
-    #[arg(long, default_value_t = 4096)]
-    pub fft: usize,
-    /// Samples from one frame to the next [default: half the FFT]
-    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
-    pub hop: Option<u32>,
-    /// Mel banks
-    #[arg(long, default_value_t = 40)]
-    pub banks: usize,
-    /// Where the lowest bank begins
-    #[arg(long, value_name = "HZ", default_value_t = 100.0)]
-    pub fmin: f32,
-    /// Where the highest bank ends [default: half the rate]
-    #[arg(long, value_name = "HZ")]
-    pub fmax: Option<f32>,
-    /// The lags run from minus this to this
-    #[arg(long, value_name = "SAMPLES", default_value_t = 60.0)]
-    pub max_lag: f64,
-    /// From one lag to the next; it may be a fraction
-    #[arg(long, value_name = "SAMPLES", default_value_t = 1.0)]
-    pub lag_step: f64,
-    /// Added to |C| before dividing by it; any value but 0 makes the result depend on the gain
-    #[arg(long, default_value_t = 0.0)]
-    pub eps: f32,
+    /// Listen to this sound card in place of a recording: an id or part of a name (see `pinna devices`)
+    #[arg(long, conflicts_with = "files", requires = "array")]
+    pub device: Option<String>,
+    /// Stop listening after this many seconds
+    #[arg(long, value_name = "S", value_parser = positive, requires = "device")]
+    pub duration: Option<f64>,
+    #[command(flatten)]
+    pub features: FeatureArgs,
     /// Where the filter bank runs
     #[arg(long, default_value = "auto", value_parser = named(Backend::NAMES))]
     pub backend: Backend,
@@ -265,6 +250,8 @@ pub(super) struct RunArgs {
     pub odas: Option<String>,
     #[command(flatten)]
     pub beam: BeamArgs,
+    #[command(flatten)]
+    pub network: NetworkArgs,
 }
 
 pub(super) const SECTOR_WIDTH_DEG: f32 = 30.0;
@@ -316,6 +303,7 @@ impl Default for RunArgs {
             rttm: None,
             odas: None,
             beam: BeamArgs::default(),
+            network: NetworkArgs::default(),
         }
     }
 }
@@ -333,6 +321,7 @@ impl RunArgs {
             backend: self.backend,
             estimator: self.estimator,
             model,
+            network: self.network.load()?,
             band_hz: self.band,
             threshold: self.threshold,
             only_speech: self.only_speech.is_some(),

@@ -14,6 +14,8 @@ use crate::output::{
     Announcer, BeamFile, Log, OdasSender, Plot, Recorder, Rttm, SegmentFiles, Splitter, VirtualMic,
     is_source_file, resolve,
 };
+use crate::pipeline::OwnNetwork;
+use crate::text::count;
 use crate::{Array, Backend, Event, Input, PipelineOptions, Session};
 
 /// Hops that go to the GPU together when nobody waits for each.
@@ -102,6 +104,7 @@ impl Job {
             .iter()
             .chain(self.array_args().map(|args| &args.array))
             .chain(&self.run.model)
+            .chain(&self.run.network.network)
             .chain(&self.run.reference)
             .chain(&self.run.yaw)
             .map(PathBuf::as_path)
@@ -179,6 +182,13 @@ impl Job {
         let article = if pipeline.backend() == Backend::Cpu { "the " } else { "" };
         story.iter().for_each(say);
         say(format_args!("Running on {article}{}{since}.", pipeline.processor()));
+        if let Some(OwnNetwork { name, gcc, engine, .. }) = pipeline.own_network() {
+            let (pairs, banks, lags) = (count(gcc.pairs.len(), "pair"), gcc.banks.len(), gcc.pairs[0].lags());
+            say(format_args!(
+                "Running {name} on {}, with {pairs} of {banks} banks × {lags} lags.",
+                engine.backend().place()
+            ));
+        }
         run.flush()?;
         Ok((run, story))
     }

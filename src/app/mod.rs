@@ -11,6 +11,7 @@ mod generate;
 mod headless;
 mod job;
 mod meter;
+mod network_args;
 mod output_checks;
 mod run;
 mod service;

@@ -36,6 +36,15 @@ pub(crate) trait FilterBankEngine: Any + Send {
     fn apply(&mut self, cross: &[Complex32], out: &mut Vec<f32>) -> Result<()>;
 }
 
+/// A user's own network on either engine, with the filter bank before it.
+pub(crate) trait OnnxEngine: Send {
+    /// Takes a frame as `[mic][bin]`, and gives all outputs one after another.
+    fn run(&mut self, spectra: &[Complex32]) -> Result<Vec<f32>>;
+
+    /// This `part` of the newest frame's features, which lie as `[pair][bank][lag]`.
+    fn features(&self, part: Range<usize>) -> Result<Vec<f32>>;
+}
+
 /// A stack of layers on either engine. Each of its users has a slot with memories of its own.
 pub(crate) trait Network: Send {
     /// Takes the next frame of the user in `slot`. Both sides are `[position][channel]`.

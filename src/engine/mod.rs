@@ -12,7 +12,7 @@ mod parity_tests;
 mod placement;
 mod plan;
 
-pub(crate) use interface::{Batch, BatchOutput, Engine, FilterBankEngine, HopOutput, Network};
+pub(crate) use interface::{Batch, BatchOutput, Engine, FilterBankEngine, HopOutput, Network, OnnxEngine};
 pub use placement::Backend;
 pub(crate) use placement::Placed;
 pub(crate) use plan::Plan;

@@ -26,6 +26,11 @@ impl Backend {
     pub(crate) const NAMES: &[(&str, Self)] =
         &[("auto", Self::Auto), ("cuda", Self::Cuda), ("cpu", Self::Cpu)];
 
+    /// As it reads after "on".
+    pub(crate) fn place(self) -> &'static str {
+        if self == Self::Cuda { "CUDA" } else { "the CPU" }
+    }
+
     #[cfg(feature = "python")]
     pub(crate) fn name(self) -> &'static str {
         Self::NAMES[self as usize].0
@@ -50,6 +55,11 @@ impl<T: ?Sized> Placed<T> {
             Some(Err(failure)) if wanted == Backend::Cuda => Err(failure),
             other => Ok(Self { stage: on_cpu(), wanted, gpu_failure: other.and_then(Result::err) }),
         }
+    }
+
+    /// For a stage that has no twin on the GPU.
+    pub fn on_cpu(stage: Box<T>) -> Self {
+        Self { stage, wanted: Backend::Cpu, gpu_failure: None }
     }
 
     /// Goes on with a new stage on the CPU after `fault`, or returns it if that is not allowed.

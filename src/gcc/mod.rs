@@ -11,12 +11,19 @@
 //! the lags from 0 up and get the negative ones for a subtraction.
 
 mod banks;
+mod framer;
+mod options;
 #[cfg(test)]
 pub(crate) mod reference;
 
 use std::f64::consts::TAU;
 
+use num_complex::Complex32;
+
 pub(crate) use banks::Banks;
+pub(crate) use framer::Framer;
+pub use options::FeatureOptions;
+pub(crate) use options::checked_reach;
 
 /// Where one pair's correlations lie among those of a frame, as `[bank][lag]`.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
@@ -76,4 +83,13 @@ impl GccPlan {
         let (sin, cos) = (TAU * bin as f64 * lag as f64 * self.lag_step / self.fft as f64).sin_cos();
         [cos as f32, sin as f32]
     }
+}
+
+/// The cross-power spectrum of the microphones `(i, j)`, where `spectra` is `[mic][bin]`.
+pub(crate) fn cross_power(
+    spectra: &[Complex32],
+    bins: usize,
+    (i, j): (usize, usize),
+) -> impl Iterator<Item = Complex32> {
+    spectra[i * bins..][..bins].iter().zip(&spectra[j * bins..]).map(|(first, second)| first * second.conj())
 }

@@ -97,9 +97,9 @@ impl Input {
         Format { channels: own.channels + added, references: own.references + added, ..own }
     }
 
-    /// Whether it is a recording whose length is known, and so no pipe.
-    pub(crate) fn has_length(&self) -> bool {
-        matches!(&self.origin, Origin::Recording(recording) if recording.len.is_some())
+    /// The length of a recording that is no pipe.
+    pub(crate) fn len(&self) -> Option<u64> {
+        if let Origin::Recording(recording) = &self.origin { recording.len } else { None }
     }
 
     pub(crate) fn has_separate_reference(&self) -> bool {

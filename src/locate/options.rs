@@ -6,6 +6,7 @@ use crate::array::{Array, Cone, Coverage, azimuth_gap_deg};
 use crate::engine::Backend;
 use crate::error::{Result, refuse};
 use crate::model::{Calibration, Model};
+use crate::onnx::OnnxNetwork;
 
 const MAX_BATCH_HOPS: usize = 256;
 const MAX_MEMORY_S: f32 = 86_400.0;
@@ -64,6 +65,9 @@ pub struct Options {
     pub estimator: Estimator,
     /// The network, and the settings of its features.
     pub model: Model,
+    /// A network of your own, which runs beside that one. If its output is directions, they are those of
+    /// [`Estimator::Cnn`].
+    pub network: Option<OnnxNetwork>,
     /// Sources are found only by their sound between these two frequencies. They may reach up to half the
     /// input's rate. Left out, they are the model's: 100 and 7600 Hz.
     pub band_hz: Option<[f32; 2]>,
@@ -89,6 +93,7 @@ impl Default for Options {
             backend: Backend::Auto,
             estimator: Estimator::Cnn,
             model: Model::default(),
+            network: None,
             band_hz: None,
             threshold: 0.6,
             only_speech: false,
@@ -103,7 +108,8 @@ impl Default for Options {
 impl Options {
     /// The model's, while its network is what finds the peaks.
     pub(crate) fn calibration(&self) -> Option<Calibration> {
-        self.model.0.calibration.filter(|_| self.estimator == Estimator::Cnn)
+        let is_replaced = self.network.as_ref().is_some_and(OnnxNetwork::gives_directions);
+        self.model.0.calibration.filter(|_| self.estimator == Estimator::Cnn && !is_replaced)
     }
 
     pub(crate) fn check(&self, array: &Array) -> Result<()> {

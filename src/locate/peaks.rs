@@ -12,7 +12,7 @@ use crate::model::{AZIMUTHS, BELT, DIRECTIONS, RINGS, STACKED, ZONES};
 /// Fainter peaks are not worth the tracker's time.
 const FAINTEST: f32 = 0.02;
 /// Peaks closer than this are one source, seen from two zones or two sides of a pole.
-const SAME_SOURCE_DEG: f32 = 18.0;
+pub(super) const SAME_SOURCE_DEG: f32 = 18.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Peak {
@@ -56,6 +56,11 @@ fn centre_in_cap(output: HopOutput, zone: usize, top: usize) -> Option<Vec3> {
         toward * (presence(azimuth) - half)
     };
     after.chain(before).map(weighted).sum::<Vec3>().try_normalize()
+}
+
+/// The network's probability that a source at this azimuth of the grid is a talker.
+pub(super) fn speech_at(output: HopOutput, azimuth: usize, zone: usize) -> f32 {
+    sigmoid(output.network[azimuth][2 * ZONES + zone])
 }
 
 pub(crate) fn sigmoid(logit: f32) -> f32 {
@@ -164,7 +169,7 @@ impl Top {
             Shape::Flat => unit_vector(self.azimuth, elevation.max(0.0)),
             Shape::Solid => unit_vector(self.azimuth, elevation),
         };
-        Peak { toward, score, speech: sigmoid(output.network[self.index][2 * ZONES + zone]) }
+        Peak { toward, score, speech: speech_at(output, self.index, zone) }
     }
 }
 
@@ -185,12 +190,12 @@ fn tops(shape: Shape, height: impl Fn(usize) -> f32) -> impl Iterator<Item = Top
 }
 
 /// Offset and height of the top of the parabola through three points, the middle one highest.
-fn vertex(before: f32, here: f32, after: f32) -> (f32, f32) {
+pub(super) fn vertex(before: f32, here: f32, after: f32) -> (f32, f32) {
     let offset = 0.5 * (after - before) / (2.0 * here - before - after).max(1e-12);
     (offset, here + 0.25 * (after - before) * offset)
 }
 
-fn strongest(candidates: &mut [Peak], same_source_deg: f32) -> Peaks {
+pub(super) fn strongest(candidates: &mut [Peak], same_source_deg: f32) -> Peaks {
     candidates.sort_unstable_by(|a, b| b.score.total_cmp(&a.score));
     let near = same_source_deg.to_radians().cos();
     let mut peaks = Peaks::new();

@@ -114,10 +114,10 @@ fn numbered(path: &Path, number: u64) -> PathBuf {
     path.with_file_name(name)
 }
 
-/// Replaces the file at `path`, or opens standard output for `-`.
-pub(crate) fn create(path: &Path) -> Result<File> {
-    let (mut destination, _) = Destination::create(path, true)?;
-    destination.file().and_then(File::try_clone).map_err(|error| Error::opening(path, &error))
+/// As [`Destination::create`], for a writer that needs no more than the open file.
+pub(crate) fn create(path: &Path, may_replace: bool) -> Result<(File, String)> {
+    let (mut destination, name) = Destination::create(path, may_replace)?;
+    Ok((destination.file().and_then(File::try_clone).map_err(|error| Error::opening(path, &error))?, name))
 }
 
 pub(super) fn create_folder(folder: &Path) -> Result<()> {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::Write;
 use std::path::Path;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Serialize, Serializer};
 
 use super::destination::Mode;
@@ -78,7 +78,7 @@ impl Log {
                 self.start.1 = moment;
                 self.write(&self.start.0.clone(), moment, None);
             }
-            _ => self.write(event, moment, None),
+            _ => self.write(event, moment.moved_to(event.logged_time_s(moment.t)), None),
         }
         // The next file of a rotation must not begin with settings that no longer hold.
         if self.start.0.follow(event) && !self.is_csv {
@@ -128,6 +128,12 @@ struct Moment {
 impl Moment {
     fn of(hop: &Hop) -> Self {
         Self { t: rounded(hop.time_s(), 6), utc: hop.utc.map(Utc) }
+    }
+
+    fn moved_to(self, t: f64) -> Self {
+        let moved =
+            |Utc(utc)| utc.checked_add(SignedDuration::try_from_secs_f64(t - self.t).ok()?).ok().map(Utc);
+        Self { t, utc: self.utc.and_then(moved) }
     }
 }
 

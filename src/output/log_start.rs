@@ -6,6 +6,7 @@ use crate::array::{Cone, Mic, Shape};
 use crate::engine::Backend;
 use crate::event::Event;
 use crate::locate::{Estimator, Sector};
+use crate::onnx::OnnxOptions;
 use crate::session::Session;
 
 const LOG_FORMAT: u32 = 1;
@@ -23,6 +24,8 @@ pub(super) struct Start {
     processor: String,
     estimator: Estimator,
     model: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    network: Option<NetworkFields>,
     /// `None` is the model's own.
     band_hz: Option<[f32; 2]>,
     threshold: f32,
@@ -43,6 +46,14 @@ struct ArrayFields {
     acoustic_scale: f32,
     spatial_filters: Vec<Cone>,
     mics: Vec<MicFields>,
+}
+
+#[derive(Clone, Serialize)]
+struct NetworkFields {
+    path: String,
+    backend: Backend,
+    #[serde(flatten)]
+    options: OnnxOptions,
 }
 
 #[derive(Clone, Serialize)]
@@ -88,6 +99,11 @@ impl Start {
             processor: pipeline.device().to_owned(),
             estimator: options.estimator,
             model: options.model.name().to_owned(),
+            network: pipeline.own_network().map(|network| NetworkFields {
+                path: network.name.clone(),
+                backend: network.engine.backend(),
+                options: network.options,
+            }),
             band_hz: options.band_hz,
             threshold: options.threshold,
             only_speech: options.only_speech,

@@ -59,7 +59,7 @@ impl Plot {
     pub fn create(path: &Path, session: &Session) -> Result<Self> {
         Ok(Self {
             path: path.to_owned(),
-            file: create(path)?,
+            file: create(path, true)?.0,
             title: session.supply().name().rsplit('/').next().unwrap_or_default().to_owned(),
             vertical: session.pipeline().array().axes().is_vertical_line(),
             timeline: Timeline::default(),

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Hop, Pipeline};
+use super::{Hop, OwnNetwork, Pipeline};
 use crate::array::{Array, Bearing, MicSet};
 use crate::beam::BeamTarget;
+use crate::dsp::RATE_HZ;
 use crate::echo::EchoState;
 use crate::engine::Backend;
 use crate::error::Result;
@@ -50,11 +51,6 @@ impl Pipeline {
         self.time_at(self.ingest.now())
     }
 
-    /// By how much the frequencies that the engine sees are lower than the input's.
-    pub(crate) fn band_scale(&self) -> f32 {
-        self.band.scale
-    }
-
     pub(crate) fn array(&self) -> &Array {
         &self.array
     }
@@ -94,16 +90,29 @@ impl Pipeline {
         format!("{} ({})", if self.backend() == Backend::Cuda { "CUDA" } else { "CPU" }, self.device())
     }
 
-    pub(crate) fn gcc(&self) -> &GccPlan {
-        &self.runner.plan.gcc
+    pub(crate) fn own_network(&self) -> Option<&OwnNetwork> {
+        self.own_network.as_ref()
     }
 
-    /// The mean correlations of the newest hop's frames for these pairs, as `[pair][bank][lag]`.
+    /// The plan of the correlations that are shown, which are those of a user's network if there is one.
+    pub(crate) fn gcc(&self) -> &GccPlan {
+        self.own_network().map_or(&self.runner.plan.gcc, |network| &network.gcc)
+    }
+
+    /// The rate that that plan's bins and lags count in. A high band raises it.
+    pub(crate) fn gcc_rate_hz(&self) -> f32 {
+        self.own_network().map_or(RATE_HZ as f32 * self.band.scale, |_| self.ingest.rate_hz() as f32)
+    }
+
+    /// The newest of them for these pairs, as `[pair][bank][lag]`. The locator's are the mean of a hop's frames.
     pub(crate) fn correlations(&self, pairs: Range<usize>) -> Result<Vec<f32>> {
         let gcc = self.gcc();
         let offset = |pair: usize| gcc.pairs.get(pair).map_or(gcc.frame_len, |pair| pair.offset as usize);
-        let [first, second, third] =
-            self.runner.engine.stage.correlations(offset(pairs.start)..offset(pairs.end))?;
+        let part = offset(pairs.start)..offset(pairs.end);
+        if let Some(network) = self.own_network() {
+            return network.engine.stage.features(part);
+        }
+        let [first, second, third] = self.runner.engine.stage.correlations(part)?;
         Ok(first.iter().zip(second).zip(third).map(|((a, b), c)| (a + b + c) / 3.0).collect())
     }
 }

@@ -6,6 +6,7 @@ mod for_the_program;
 mod hop;
 mod locator;
 mod options;
+mod own_network;
 mod runner;
 mod telling;
 mod turning;
@@ -17,13 +18,14 @@ use crate::engine::Backend;
 use crate::error::{Error, Result, refuse};
 use crate::event::Event;
 use crate::ingest::{Band, Capacity, Ingest, Position};
-use crate::locate::{DirectionMap, Options, PeakFinder, Peaks};
+use crate::locate::{DirectionMap, Estimator, Options, PeakFinder, Peaks};
 use crate::track::{MAX_TRACKS, Observation, Tracker};
 pub use beamformer::Beamformer;
 use first_echo::FirstEcho;
 pub use hop::Hop;
 pub use locator::{Estimate, Locator};
 pub use options::PipelineOptions;
+pub(crate) use own_network::OwnNetwork;
 use runner::Runner;
 use telling::Teller;
 use turning::{HEARD_EARLIER, Pose, Turning};
@@ -36,7 +38,8 @@ const MAX_THREADS: usize = 4;
 /// Finds and follows the sources around an array, and listens to them.
 ///
 /// It is strictly causal, and gives the same hops however the input is cut into blocks. A steady
-/// hop allocates nothing, unless [`Options::batch_hops`] asks for threads. For a recording or a sound
+/// hop allocates nothing, unless [`Options::batch_hops`] asks for threads or there is a network of
+/// your own. For a recording or a sound
 /// card, a [`Session`](crate::Session) feeds it.
 ///
 /// ```
@@ -63,6 +66,7 @@ pub struct Pipeline {
     band: Band,
     turning: Turning,
     runner: Runner,
+    own_network: Option<OwnNetwork>,
     finder: PeakFinder,
     first_echo: FirstEcho,
     tracker: Tracker,
@@ -98,6 +102,8 @@ impl Pipeline {
         check_rate(rate_hz).and_then(|()| array.channel_map(channels))?;
         let model = &options.locate.model.0;
         let band = Band::new(options.locate.band_hz, [model.low_hz, model.high_hz], array, rate_hz)?;
+        let fit = |network| Ok((network, OwnNetwork::fit(network, array, rate_hz, options.locate.backend)?));
+        let fitted = options.locate.network.as_ref().map(fit).transpose()?;
 
         let runner = Runner::new(&array.magnified(band.scale), &options.locate)?;
         let batch_hops = runner.engine.stage.max_hops();
@@ -112,6 +118,7 @@ impl Pipeline {
             ingest: Ingest::new(&in_use, rate_hz, channels, capacity)?.listening_to(band, array),
             band,
             turning: Turning::new(array.axes(), runner.past_hops() + 2 * batch_hops),
+            own_network: None,
             finder: PeakFinder::new(array.axes(), &options.locate.model),
             first_echo: FirstEcho::default(),
             tracker: Tracker::new(array),
@@ -127,6 +134,10 @@ impl Pipeline {
             runner,
         };
         pipeline.configure_beams(options)?;
+        if let Some((network, fitted)) = fitted {
+            let (backend, events) = (pipeline.backend_for_others(), &mut pipeline.draft.events);
+            pipeline.own_network = Some(OwnNetwork::new(network, fitted, array, channels, backend, events)?);
+        }
         if options.echo_cancel && !cancels && !array.reference_map(channels)?.is_empty() {
             pipeline.note(Event::warning("no echo is cancelled with a band that reaches so high"));
         }
@@ -166,8 +177,11 @@ impl Pipeline {
                 self.listen_until(self.ingest.now())?;
                 return Ok(false);
             }
-            let first_hop = self.ingest.hops();
+            let (first_hop, before) = (self.ingest.hops(), *samples);
             self.ingest.take(samples)?;
+            if let Some(network) = &mut self.own_network {
+                network.take(&before[..before.len() - samples.len()], &mut self.draft.events)?;
+            }
             for hop in first_hop..self.ingest.hops() {
                 self.turning.read_off(hop, self.time_at(self.ingest.end_of_hop(hop)));
             }
@@ -180,8 +194,7 @@ impl Pipeline {
         // The beams learn of an estimate right where it ends, however the input was cut.
         self.listen_until(self.ingest.end_of_hop(hop))?;
         let pose = self.turning.pose(hop);
-        let mut peaks =
-            self.finder.peaks(self.runner.output(hop), pose.roll as usize, self.options.locate.estimator);
+        let mut peaks = self.peaks(hop, pose);
         self.turn(pose, &mut peaks);
         self.first_echo.sift(&mut peaks, self.now.echo.age_s, |peak| self.tracker.expects(peak));
         let observation = Observation {
@@ -198,7 +211,7 @@ impl Pipeline {
             self.teller.pass_gap(&self.now);
         } else {
             self.draft.has_estimate = true;
-            self.draft.map = self.options.maps.then(|| self.finder.map(self.runner.output(hop)));
+            self.draft.map = self.options.maps.then(|| self.map(hop));
             self.draft.beam_targets = self.beams.as_ref().and_then(Beams::targets);
             self.teller.tell(&self.now, self.ingest.channel_map(), self.band, &mut self.draft.events);
         }
@@ -236,6 +249,7 @@ impl Pipeline {
         self.ingest.reset();
         self.turning.reset();
         self.runner.reset();
+        self.own_network.iter_mut().for_each(OwnNetwork::reset);
         self.finder.reset();
         self.tracker.reset();
         self.beams.iter_mut().for_each(|beams| beams.reset(self.options.beam.steer));
@@ -277,17 +291,18 @@ impl Pipeline {
         &self.options
     }
 
-    /// Changes the options from the next hop on. The back end, the model, the band, the batch size and
-    /// `echo_cancel` are fixed, and a change of them is refused.
+    /// Changes the options from the next hop on. The back end, the model, the network, the band, the batch size
+    /// and `echo_cancel` are fixed, and a change of them is refused.
     pub fn set_options(&mut self, options: &PipelineOptions) -> Result<()> {
         let (old, new) = (&self.options.locate, &options.locate);
         new.check(&self.array)?;
         options.beam.check()?;
         if (old.backend, old.band_hz, old.batch_hops) != (new.backend, new.band_hz, new.batch_hops)
             || !old.model.is(&new.model)
+            || old.network != new.network
         {
             refuse!(
-                "the back end, the model, the band and the batch size cannot change; make a new pipeline"
+                "the back end, the model, the network, the band and the batch size cannot change; make a new pipeline"
             );
         }
         if self.options.echo_cancel != options.echo_cancel {
@@ -322,6 +337,23 @@ impl Pipeline {
         }
     }
 
+    fn peaks(&mut self, hop: u64, pose: Pose) -> Peaks {
+        let (output, estimator) = (self.runner.output(hop), self.options.locate.estimator);
+        let found = self.finder.peaks(output, pose.roll as usize, estimator);
+        let declared =
+            self.own_network.as_mut().and_then(|network| Some(network.directions.as_mut()?.peaks(output)));
+        declared.filter(|_| estimator == Estimator::Cnn).unwrap_or(found)
+    }
+
+    fn map(&self, hop: u64) -> DirectionMap {
+        let mut map = self.finder.map(self.runner.output(hop));
+        self.own_network
+            .iter()
+            .flat_map(|network| &network.directions)
+            .for_each(|declared| declared.draw_over(&mut map));
+        map
+    }
+
     /// Brings all that is known, and the `peaks` of a hop, to where the array stands at its end.
     fn turn(&mut self, pose: Pose, peaks: &mut Peaks) {
         let Some(yaw_deg) = pose.yaw_deg else { return };
@@ -332,6 +364,12 @@ impl Pipeline {
     }
 
     fn listen_until(&mut self, position: Position) -> Result<()> {
+        while let Some((end, output)) =
+            self.own_network.as_mut().and_then(|network| network.next_output(position.input_len))
+        {
+            let time_s = self.seconds(end.saturating_add(self.skipped));
+            self.draft.events.extend((!self.is_in_gap).then_some(Event::Network { time_s, output }));
+        }
         self.run_beams(position).inspect_err(|fault| {
             self.draft.events.push(Event::GpuFault { message: fault.to_string(), survived: false });
         })
@@ -355,13 +393,17 @@ impl Pipeline {
         if let Some(beams) = &mut self.beams {
             beams.configure(wanted(options));
         } else if options.beam_audio || options.source_audio {
-            let backend = if self.backend() == Backend::Cpu { Backend::Cpu } else { options.locate.backend };
-            let mut beams = Beams::new(&self.array, backend, wanted(options), self.now)?;
+            let mut beams = Beams::new(&self.array, self.backend_for_others(), wanted(options), self.now)?;
             beams.set_origin(self.seconds(self.skipped));
             self.beams = Some(beams);
             self.tell_the_beams();
         }
         Ok(())
+    }
+
+    /// Where the locator has no GPU, no other stage looks for one.
+    fn backend_for_others(&self) -> Backend {
+        if self.backend() == Backend::Cpu { Backend::Cpu } else { self.options.locate.backend }
     }
 
     fn time_at(&self, position: Position) -> f64 {

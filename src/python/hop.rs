@@ -127,5 +127,5 @@ fn line_of(event: &Event, t: f64) -> String {
         event: &'a Event,
         t: f64,
     }
-    serde_json::to_string(&Line { event, t }).expect("these fields are valid JSON")
+    serde_json::to_string(&Line { event, t: event.logged_time_s(t) }).expect("these fields are valid JSON")
 }

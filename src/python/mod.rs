@@ -11,6 +11,7 @@ mod errors;
 mod filter_bank;
 mod hop;
 mod live;
+mod network;
 mod options;
 mod pipeline;
 mod replay;
@@ -28,7 +29,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         array::Array, controls::Controls, device_array::DeviceArray, filter_bank::FilterBank,
-        pipeline::Pipeline, stream::Stream,
+        network::Network, pipeline::Pipeline, stream::Stream,
     };
 
     #[pymodule_export]

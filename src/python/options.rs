@@ -7,8 +7,11 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use super::network::Network;
 use crate::error::{Result, refuse};
-use crate::{Backend, BeamMethod, Cone, Estimator, Model, PipelineOptions, Sector, Steer};
+use crate::{
+    Backend, BeamMethod, Cone, Estimator, Model, OnnxNetwork, OnnxOptions, PipelineOptions, Sector, Steer,
+};
 
 type Change = Box<dyn FnOnce(&mut PipelineOptions) + Send>;
 
@@ -52,6 +55,7 @@ impl<'py> Keyword<'py> {
             "model" => {
                 set(Model::load(self.take::<PathBuf>("a path")?)?, |options| &mut options.locate.model)
             }
+            "network" => set(Some(self.network()?), |options| &mut options.locate.network),
             "band_hz" => set(self.take("two frequencies")?, |options| &mut options.locate.band_hz),
             "threshold" => set(number()?, |options| &mut options.locate.threshold),
             "only_speech" => set(switch()?, |options| &mut options.locate.only_speech),
@@ -93,6 +97,16 @@ impl<'py> Keyword<'py> {
             Target::Source { id } => Steer::Source(id),
         };
         Ok(steer.checked()?)
+    }
+
+    fn network(&self) -> PyResult<OnnxNetwork> {
+        match self.value.getattr("_native").ok().and_then(|native| native.cast_into::<Network>().ok()) {
+            Some(network) => Ok(network.get().0.clone()),
+            None => Ok(OnnxNetwork::load(
+                self.take::<PathBuf>("a pinna.Network or a path")?,
+                &OnnxOptions::default(),
+            )?),
+        }
     }
 
     fn sectors(&self) -> PyResult<Vec<Sector>> {

@@ -1,12 +1,13 @@
 // A stand-in for CUDA 10.2's libcuda.so.1, with none of the symbols that came later.
 //
-// It runs no kernel. It acts as the Jetson that its environment describes, and aborts on whatever
-// a real driver would refuse or a careful program would never do. At the end it prints its counts.
+// It runs no kernel, unless it is linked with emulator.cpp. It acts as the Jetson that its environment describes,
+// and aborts on whatever a real driver would refuse or a careful program would never do. At the end it prints its counts.
 //
 //   REGISTERS    per block                  FREE_BYTES  of device memory
 //   FAULT_AT     the run that faults        KERNELS     a file of "name registers shared_bytes" lines
 //   LENDS        whether memory is handed   OWNER       of others' memory: 1 is another context,
 //                to others after start-up               and 2 another GPU
+//   MULTIPROCESSORS
 
 #include <stdint.h>
 #include <stdio.h>
@@ -23,7 +24,12 @@ typedef struct {
 static __thread int depth;
 static long retained, live_bytes, peak_bytes, launches, copies, runs;
 static int fault, launched, primary;
-static long* recording;  // the launches in the graph that is being captured
+static long* recording;  // the graph that is being captured: how many launches it has, and the emulator's
+
+__attribute__((weak)) void* emulator_prepare(const char* name, unsigned x, unsigned y, unsigned z, unsigned threads, void** given) {
+    return NULL;
+}
+__attribute__((weak)) void emulator_run(const void* launch) {}
 
 static long setting(const char* name, long usual) { return getenv(name) ? atol(getenv(name)) : usual; }
 
@@ -48,7 +54,7 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
         case 6: case 7: return *value = 65535, OK;                 // grid y and z
         case 8: return *value = 49152, OK;                         // shared bytes per block
         case 12: return *value = setting("REGISTERS", 32768), OK;
-        case 16: return *value = 1, OK;                            // multiprocessors
+        case 16: return *value = setting("MULTIPROCESSORS", 1), OK;
         case 75: return *value = 5, OK;
         case 76: return *value = 3, OK;
     }
@@ -94,7 +100,7 @@ int cuModuleGetFunction(Kernel** kernel, void* module, const char* name) {
     *kernel = calloc(1, sizeof **kernel);
     FILE* table = getenv("KERNELS") ? fopen(getenv("KERNELS"), "r") : NULL;
     // With no table, so many registers that 512 threads do not fit.
-    if (!table) return (*kernel)->registers = 96, OK;
+    if (!table) return strcpy((*kernel)->name, name), (*kernel)->registers = 96, OK;
     while (fscanf(table, "%63s %d %d", (*kernel)->name, &(*kernel)->registers, &(*kernel)->shared_bytes) == 3) {
         if (strcmp((*kernel)->name, name) == 0) return fclose(table), OK;
     }
@@ -111,18 +117,24 @@ int cuLaunchKernel(Kernel* kernel, unsigned x, unsigned y, unsigned z, unsigned 
     require(x && y && z && y <= 65535 && z <= 65535 && threads && threads <= 1024, "invalid value at launch");
     require((kernel->registers + 7) / 8 * 8 * threads <= setting("REGISTERS", 32768), "out of registers");
     require(kernel->shared_bytes + shared_bytes <= 49152, "out of shared memory");
-    if (recording) return ++*recording, OK;
-    return ++launches, launched = 1, OK;
+    void* const launch = emulator_prepare(kernel->name, x, y, z, threads, arguments);
+    if (recording) return recording[++*recording] = (long)launch, OK;
+    return emulator_run(launch), ++launches, launched = 1, OK;
 }
 
 int cuStreamBeginCapture_v2(void* stream, int mode) {
-    return require(mode != 0, "a capture that hinders other threads"), recording = calloc(1, sizeof(long)), nothing();
+    return require(mode != 0, "a capture that hinders other threads"), recording = calloc(1000, sizeof(long)), nothing();
 }
 int cuStreamEndCapture(void* stream, long** graph) { return *graph = recording, recording = NULL, nothing(); }
 int cuGraphInstantiate(long** ready, long* graph, void* node, char* log, size_t len) { return *ready = graph, nothing(); }
 int cuGraphDestroy(long* graph) { return nothing(); }
 int cuGraphExecDestroy(long* ready) { return free(ready), nothing(); }
-int cuGraphLaunch(long* ready, void* stream) { IN_CONTEXT; return launches += *ready, launched = 1, OK; }
+
+int cuGraphLaunch(long* ready, void* stream) {
+    IN_CONTEXT;
+    for (long launch = 1; launch <= *ready; ++launch) emulator_run((void*)ready[launch]);
+    return launches += *ready, launched = 1, OK;
+}
 
 int cuMemGetInfo_v2(size_t* free, size_t* total) {
     IN_CONTEXT;

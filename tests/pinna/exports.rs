@@ -7,6 +7,7 @@ use std::net::TcpListener;
 use num_complex::Complex64;
 use serde_json::Value;
 
+use crate::live::{talker, talking_card};
 use crate::program::Sandbox;
 use crate::rig::Running;
 use crate::scene::{Scene, preset};
@@ -77,6 +78,38 @@ fn features_match_the_formula_on_the_cpu() {
 #[ignore = "needs a GPU"]
 fn gpu_features_match_the_formula() {
     features_match_the_formula("cuda");
+}
+
+#[test]
+fn a_named_pipe_gets_what_a_file_gets_and_a_stream_has_no_number_of_frames() {
+    let sandbox = Sandbox::new().with("in.wav", talker().wav());
+    sandbox.succeed("features in.wav --out f.npy");
+    sandbox.shell("mkfifo pipe; cat pipe > piped & $PINNA features in.wav --out pipe; wait");
+    assert_eq!(sandbox.read("piped"), sandbox.read("f.npy"));
+    let streamed = sandbox.shell("cat in.wav | $PINNA features - --out -").stdout;
+    assert!(String::from_utf8_lossy(&streamed[..128]).contains("'shape': (-1, 15, 40, 121)"));
+    assert_eq!(streamed[128..], sandbox.read("f.npy")[128..]);
+}
+
+#[test]
+fn a_cards_features_come_a_frame_at_a_time_and_replace_no_file() {
+    const FRAME_BYTES: usize = 4 * 6 * 10 * 9;
+    let features = "features --array respeaker-usb-v2 --banks 10 --max-lag 4";
+    let sandbox = talking_card().with("in.wav", talker().wav());
+    sandbox.succeed(&format!("{features} in.wav --out f.npy"));
+    let recorded = sandbox.read("f.npy");
+
+    // Far less than any buffer holds arrives, and the run ends when its reader has gone.
+    let first = sandbox
+        .shell(&format!("$PINNA {features} --device ReSpeaker --out - | head -c {}", 128 + FRAME_BYTES));
+    assert_eq!(first.stdout[128..], recorded[128..128 + FRAME_BYTES]);
+
+    sandbox.succeed(&format!("{features} --device ReSpeaker --duration 1 --out f.npy"));
+    let live = sandbox.read("f-2.npy");
+    assert!(
+        String::from_utf8_lossy(&live[..128]).contains("(6, 6, 10, 9)") && sandbox.read("f.npy") == recorded
+    );
+    assert_eq!(live[128..], recorded[128..128 + 6 * FRAME_BYTES]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::rig::compile_library;
 use crate::scene::{Scene, azimuth_gap_deg, from_pcm16, preset, sdr_db, sphere};
 
 /// Runs the program against the stand-in, with these of its settings.
-fn on_jetson(sandbox: &Sandbox, arguments: &str, settings: &[(&str, &str)]) -> Run {
+pub fn on_jetson(sandbox: &Sandbox, arguments: &str, settings: &[(&str, &str)]) -> Run {
     if !sandbox.path("libcuda.so").exists() {
         compile_library("driver.c", &sandbox.path("libcuda.so"));
     }
@@ -21,7 +21,7 @@ fn on_jetson(sandbox: &Sandbox, arguments: &str, settings: &[(&str, &str)]) -> R
 }
 
 /// The stand-in's runs, launches, copies and most bytes.
-fn counts(run: &Run) -> [u64; 4] {
+pub fn counts(run: &Run) -> [u64; 4] {
     let line = run
         .stderr
         .lines()

@@ -149,6 +149,33 @@ def test_yaws_between_hops_keep_one_id_unless_the_replay_has_read_ahead(turn):
             stream.set_yaw(0)
 
 
+def test_a_network_of_ones_own_gives_the_programs_events_and_directions(conversation, tmp_path):
+    path = scenes.ROOT / "tests/data/networks/torch-classes.onnx"
+    flags = "--fft 1024 --lag-step 0.5 --fmax 4000 --network-output classes"
+    flags += " --network-azimuths -180,10,36"
+    log = log_of(conversation, "--network", path, *flags.split(), "--beam", tmp_path / "beam.wav")
+    network = pinna.Network(
+        path,
+        fft=1024,
+        lag_step=0.5,
+        fmax_hz=4000,
+        output="classes",
+        first_azimuth_deg=-180,
+        azimuth_step_deg=10,
+        azimuths=36,
+    )
+    hops = list(pinna.replay(conversation, ARRAY, network=network))
+    assert list(lines_of(hops)) == [line for line in log if line.get("event") != "beam"]
+    assert gap_deg(hops[50].sources[0].azimuth_deg, 40) < 5
+    first = next(
+        event
+        for hop in pinna.replay(conversation, ARRAY, network=path)
+        for event in hop.events
+        if "output" in event
+    )
+    assert (first.event, first.t, len(first.output)) == ("network", 0.256, 37)
+
+
 def test_a_sound_that_never_ends_comes_in_pieces():
     pipeline = pinna.Pipeline(ARRAY, beam=False, segments=True, beamformer="delay-sum")
     hiss = scenes.arriving(np.random.default_rng(2).normal(0, 0.1, 160_000), 70)

@@ -17,6 +17,7 @@ from ._errors import DeviceError, Error, GpuError, InputError
 from ._filter_bank import FilterBank
 from ._hop import BEAM_RATE_HZ, BeamTarget, Event, Hop, Segment, Source, SourceAudio
 from ._native import VERSION, DeviceArray
+from ._network import Network
 from ._options import Options
 from ._pipeline import Pipeline
 from ._stream import Stream, live, replay
@@ -34,6 +35,7 @@ __all__ = [
     "GpuError",
     "Hop",
     "InputError",
+    "Network",
     "Options",
     "Pipeline",
     "Segment",

@@ -35,6 +35,16 @@ class Array:
     def rate_hz(self) -> int | None: ...
 
 @final
+class Network:
+    def __new__(
+        cls,
+        path: _Path,
+        features: tuple[float | None, ...],
+        output: str,
+        azimuths: tuple[float, float | None, int | None],
+    ) -> Network: ...
+
+@final
 class Controls:
     def steer(self, target: object) -> None: ...
     def set_options(self, options: _Options) -> None: ...

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import Literal, Protocol, Sequence, Tuple, TypedDict, Union
 
+from ._network import Network
+
 
 class HasId(Protocol):
     @property
@@ -21,6 +23,7 @@ class Options(TypedDict, total=False):
     These are fixed at the start:
         backend: "auto" takes CUDA when it works; "cuda" or "cpu" insists.
         model: The path of a model to use in place of the embedded one.
+        network: A `Network` of your own, or the path of one whose features are the default.
         band_hz: (low, high). Sources are found only by their sound in between.
         batch_hops: How many hops go to the GPU together: 32 in a replay, and otherwise 1.
         echo_cancel: False leaves the echo of the device's own loudspeaker in.
@@ -43,6 +46,7 @@ class Options(TypedDict, total=False):
 
     backend: Backend
     model: str | os.PathLike[str]
+    network: Network | str | os.PathLike[str]
     band_hz: tuple[float, float] | None
     batch_hops: int
     echo_cancel: bool

@@ -1,94 +1,83 @@
-//! `pinna features`: the filter-bank tensor of a recording, streamed into a NumPy file.
+//! `pinna features`: the filter-bank tensor of a recording or a sound card, streamed into a NumPy file or a pipe.
 
 mod npy;
-mod spectra;
+mod tensor;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crossbeam_channel::RecvTimeoutError;
 
 use super::args::FeaturesArgs;
 use super::output_checks::{check_contents, check_outputs};
 use super::signals;
 use super::terminal::say;
-use crate::array::pairs;
+use crate::Array;
 use crate::error::{Error, Result, refuse};
+use crate::input::{Input, Message, Supply};
 use crate::output::create;
-use crate::{Array, Backend, FilterBank, FilterBankOptions};
 use npy::Npy;
-use spectra::Spectra;
+use tensor::Tensor;
 
-/// Spectra wait until they or their correlations are this many values, and then go through the
-/// filter bank together.
-const VALUES_AT_ONCE: usize = 1 << 19;
+/// A file is read in blocks of this many samples per channel, whose frames go through the filter bank together.
+const BLOCK_LEN: usize = 1 << 16;
 
 pub(super) fn run(args: &FeaturesArgs) -> Result<()> {
     signals::listen()?;
     let inputs: Vec<&Path> = args.input.files.iter().chain(&args.array).map(PathBuf::as_path).collect();
     check_outputs(&inputs, &[("--out", &args.out)], &[])?;
     check_contents("--out", &args.out, args.input.files.len())?;
-    let recording = args.input.open()?;
-    let (format, fft) = (recording.format, args.fft);
     let array = args.array.as_deref().map(|name| Array::named(name, None)).transpose()?;
-    let spare = array.as_ref().and_then(|array| array.remark_on_spare(format.channels - format.references));
-    recording.remarks.iter().chain(&spare).for_each(|remark| say(format_args!("warning: {remark}")));
-    let channels = match array {
+    let input = match array.as_ref().zip(args.device.as_deref()) {
+        Some((array, device)) => Input::card(array, Some(device))?,
+        None => Input::of(args.input.open()?),
+    };
+    let (format, name, options) = (input.format(), input.name().to_owned(), args.features.options());
+    let mics = match array {
         Some(array) => {
+            let remark = array.remark_on_spare(format.channels - format.references);
+            remark.into_iter().for_each(|remark| say(format_args!("warning: {remark}")));
             array.with_added_references(format.channels, format.references)?.channel_map(format.channels)?
         }
-        None if format.channels < 2 => refuse!("{} has one channel, and a pair needs two", recording.name),
+        None if format.channels < 2 => refuse!("{name} has one channel, and a pair needs two"),
         None => (0..format.channels).collect(),
     };
-    let options = FilterBankOptions {
-        fft,
-        max_lag: args.max_lag,
-        lag_step: args.lag_step,
-        eps: args.eps,
-        backend: args.backend,
-    };
-    let mut bank = FilterBank::mel(
-        format.rate_hz,
-        args.banks,
-        args.fmin..=args.fmax.unwrap_or(format.rate_hz as f32 / 2.0),
-        &options,
-    )?;
-    let hop = args.hop.map_or(fft / 2, |hop| hop as usize);
-    let expected = match recording.len {
-        Some(len) if len < fft as u64 => {
-            refuse!("{} has {len} samples, fewer than one frame; give a shorter --fft", recording.name)
+    let mut tensor = Tensor::new(format, &mics, &options, args.backend)?;
+    let (fft, hop) = (options.fft as u64, options.hop_len()? as u64);
+    let expected = match input.len() {
+        Some(len) if len < fft => {
+            refuse!("{name} has {len} samples, fewer than one frame; give a shorter --fft")
         }
-        Some(len) => (len - fft as u64) / hop as u64 + 1,
-        None if args.out == Path::new("-") => {
-            refuse!("a pipe needs the input's length beforehand; give --out a file")
-        }
-        None => 0,
+        len => len.map(|len| (len - fft) / hop + 1),
     };
 
-    let (file, pairs) = (create(&args.out)?, Vec::from_iter(pairs(channels.len())));
-    let mut spectra = Spectra::new(recording, channels, fft, hop);
-    let written = Npy::new(file, expected, [pairs.len(), args.banks, bank.lags()])
-        .map_err(Stop::Writing)
-        .and_then(|mut npy| {
-            let rows = (VALUES_AT_ONCE / (fft + args.banks * bank.lags())).max(1);
-            let frames = stream(&mut spectra, &pairs, rows * (fft / 2 + 1), &mut bank, &mut npy)?;
-            npy.finish(frames).map(|()| (frames, npy.shape())).map_err(Stop::Writing)
+    // What a sound card gave cannot be had again, so it replaces no file.
+    let (file, path) = create(&args.out, args.device.is_none())?;
+    input
+        .card_description()
+        .into_iter()
+        .for_each(|card| say(format_args!("Listening to {card}, for {path}.")));
+    let (supply, end) =
+        (input.start(BLOCK_LEN)?, args.duration.map_or(u64::MAX, |seconds| format.len(seconds)));
+    let written =
+        Npy::new(file, expected, tensor.frame_shape()).map_err(Stop::Writing).and_then(|mut npy| {
+            stream(supply, end, &mut tensor, &mut npy)?;
+            npy.finish().map(|()| npy).map_err(Stop::Writing)
         });
-    let (frames, shape) = match written {
-        Ok(written) => written,
+    let npy = match written {
+        Ok(npy) => npy,
         Err(Stop::Failed(error)) => return Err(error),
         Err(Stop::Writing(error)) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
-        Err(Stop::Writing(error)) => {
-            return Err(Error::System(format!("cannot write {}: {error}", args.out.display())));
-        }
+        Err(Stop::Writing(error)) => return Err(Error::System(format!("cannot write {path}: {error}"))),
     };
-    spectra.recording.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
-    let place = if bank.backend() == Backend::Cuda { "CUDA" } else { "the CPU" };
-    if signals::asked_to_stop() {
-        let of_all = if expected > 0 { format!(" of {expected}") } else { String::new() };
-        say(format_args!("Interrupted after {frames}{of_all} frames; the rest was not read."));
-    } else if frames == 0 {
-        refuse!("{} has fewer samples than one frame; give a shorter --fft", spectra.recording.name);
+    if signals::asked_to_stop() && args.device.is_none() {
+        let of_all = expected.map_or(String::new(), |expected| format!(" of {expected}"));
+        say(format_args!("Interrupted after {}{of_all} frames; the rest was not read.", npy.frames()));
+    } else if npy.frames() == 0 && !signals::asked_to_stop() {
+        refuse!("{name} has fewer samples than one frame; give a shorter --fft");
     }
-    say(format_args!("Wrote a tensor of shape {shape}, on {place}."));
+    say(format_args!("Wrote a tensor of shape {}, on {}.", npy.shape(), tensor.backend().place()));
     Ok(())
 }
 
@@ -97,29 +86,32 @@ enum Stop {
     Writing(io::Error),
 }
 
-/// Returns the number of frames.
-fn stream(
-    spectra: &mut Spectra,
-    pairs: &[(usize, usize)],
-    bins_at_once: usize,
-    bank: &mut FilterBank,
-    npy: &mut Npy,
-) -> Result<u64, Stop> {
-    let (mut cross, mut out, mut frames) = (Vec::new(), Vec::new(), 0);
-    let mut flush = |cross: &mut Vec<[f32; 2]>| {
-        out.clear();
-        bank.apply(cross, &mut out).map_err(Stop::Failed)?;
-        cross.clear();
-        npy.write(&out).map_err(Stop::Writing)
-    };
-    while !signals::asked_to_stop() && spectra.advance().map_err(Stop::Failed)? {
-        for &pair in pairs {
-            cross.extend(spectra.cross_power(pair));
-            if cross.len() >= bins_at_once {
-                flush(&mut cross)?;
+/// Writes each frame as soon as its last block has come, until the input ends or has given `end` samples per channel.
+fn stream(mut supply: Supply, end: u64, tensor: &mut Tensor, npy: &mut Npy) -> Result<(), Stop> {
+    let (format, mut samples, mut position) = (supply.format, Vec::new(), 0);
+    while position < end && !signals::asked_to_stop() {
+        match supply.next(Duration::from_millis(100), 0.0) {
+            Ok(Message::Audio(block)) => {
+                if let Some(gap) = block.gap {
+                    let (time_s, lost_s) = (format.seconds(position), format.seconds(gap.len));
+                    say(format_args!("at {time_s:.1} s: {lost_s:.2} s were lost, and have no frames"));
+                }
+                format.encoding.decode(&block.bytes, &mut samples);
+                supply.recycle(block.bytes);
+                let len = (end - position).min((samples.len() / format.channels) as u64);
+                position += len;
+                let mut rest = &samples[..len as usize * format.channels];
+                while let Some(features) = tensor.next(&mut rest).map_err(Stop::Failed)? {
+                    npy.write(features).map_err(Stop::Writing)?;
+                }
             }
+            Ok(Message::Event(event)) => {
+                event.announcement(format.seconds(position)).into_iter().for_each(say)
+            }
+            Ok(Message::Failed(error)) => return Err(Stop::Failed(error)),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => break,
         }
-        frames += 1;
     }
-    flush(&mut cross).map(|()| frames)
+    Ok(())
 }

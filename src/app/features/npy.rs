@@ -10,41 +10,57 @@ pub(super) struct Npy {
     file: File,
     /// Pairs, banks and lags.
     frame_shape: [usize; 3],
-    /// What the header says.
-    frames: u64,
+    /// The frames that the first header gave, if their number was known.
+    promised: Option<u64>,
+    values: u64,
     can_rewrite: bool,
 }
 
 impl Npy {
-    pub fn new(file: File, frames: u64, frame_shape: [usize; 3]) -> io::Result<Self> {
-        let npy = Self { can_rewrite: can_rewrite_start(&file), file, frame_shape, frames };
-        (&npy.file).write_all(&npy.header()).map(|()| npy)
+    /// Where the number of `frames` is not known, a pipe's header says -1.
+    pub fn new(file: File, frames: Option<u64>, frame_shape: [usize; 3]) -> io::Result<Self> {
+        let npy =
+            Self { can_rewrite: can_rewrite_start(&file), file, frame_shape, promised: frames, values: 0 };
+        (&npy.file).write_all(&npy.header(if npy.can_rewrite { Some(0) } else { frames })).map(|()| npy)
     }
 
+    /// A file is whole after each call, so that it survives a power cut.
     pub fn write(&mut self, values: &[f32]) -> io::Result<()> {
-        self.file.write_all(bytemuck::cast_slice(values))
+        self.file.write_all(bytemuck::cast_slice(values))?;
+        self.values += values.len() as u64;
+        if self.can_rewrite { self.file.write_all_at(&self.header(Some(self.frames())), 0) } else { Ok(()) }
     }
 
-    /// Corrects the header if the input had another length than was thought.
-    pub fn finish(&mut self, frames: u64) -> io::Result<()> {
-        match std::mem::replace(&mut self.frames, frames) {
-            promised if promised == frames => Ok(()),
-            _ if self.can_rewrite => self.file.write_all_at(&self.header(), 0),
-            promised => Err(io::Error::other(format!(
-                "its header gives {promised} frames, but the run was interrupted or its input ended after {frames}; \
+    /// Fails if the header cannot be corrected, and the input had another length than was thought.
+    pub fn finish(&self) -> io::Result<()> {
+        match (self.promised, self.frames()) {
+            (Some(promised), frames) if promised != frames && !self.can_rewrite => {
+                Err(io::Error::other(format!(
+                    "its header gives {promised} frames, but the run was interrupted or its input ended after {frames}; \
                  give --out a file, whose header can be corrected"
-            ))),
+                )))
+            }
+            _ => Ok(()),
         }
     }
 
+    pub fn frames(&self) -> u64 {
+        self.values / self.frame_shape.iter().product::<usize>() as u64
+    }
+
     pub fn shape(&self) -> String {
-        let (frames, [pairs, banks, lags]) = (self.frames, self.frame_shape);
+        self.shape_with(Some(self.frames()))
+    }
+
+    fn shape_with(&self, frames: Option<u64>) -> String {
+        let (frames, [pairs, banks, lags]) = (frames.map_or(-1, i128::from), self.frame_shape);
         format!("({frames}, {pairs}, {banks}, {lags})")
     }
 
     /// Always 128 bytes, so that it can be written again.
-    fn header(&self) -> Vec<u8> {
-        let fields = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {}, }}", self.shape());
+    fn header(&self, frames: Option<u64>) -> Vec<u8> {
+        let fields =
+            format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {}, }}", self.shape_with(frames));
         [b"\x93NUMPY\x01\x00\x76\x00", format!("{fields:117}\n").as_bytes()].concat()
     }
 }

@@ -11,7 +11,6 @@ use super::snapshot::{Report, Request, Settings, Setup, Snapshot};
 use crate::app::job::Job;
 use crate::app::run::Run;
 use crate::app::terminal::say;
-use crate::dsp::RATE_HZ;
 use crate::error::{Error, Result};
 use crate::output::{Announcer, BeamFile, Log, Recorder, Speaker, Timeline, VirtualMic};
 use crate::pipeline::PipelineOptions;
@@ -108,7 +107,8 @@ fn play(job: &Job, settings: Settings, link: &Link) -> Result<()> {
         input: supply.name().to_owned(),
         array: pipeline.array().clone(),
         gcc: pipeline.gcc().clone(),
-        rate_hz: RATE_HZ as f32 * pipeline.band_scale(),
+        rate_hz: pipeline.gcc_rate_hz(),
+        has_own_network: pipeline.own_network().is_some(),
         live: supply.is_live(),
         duration_s: supply.len().filter(|_| job.can_be_wound()).map(|len| supply.format.seconds(len)),
     });

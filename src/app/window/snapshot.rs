@@ -18,6 +18,8 @@ pub(super) struct Setup {
     pub gcc: GccPlan,
     /// The rate that the plan's bins and lags count in, which a high band raises.
     pub rate_hz: f32,
+    /// Whether the correlations are the input of a user's network.
+    pub has_own_network: bool,
     pub live: bool,
     /// The length of a recording that can be wound.
     pub duration_s: Option<f64>,

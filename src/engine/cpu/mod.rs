@@ -4,6 +4,7 @@ mod correlate;
 mod cues;
 mod filter_bank;
 mod layers;
+mod onnx;
 mod steer;
 mod vector;
 mod votes;
@@ -20,6 +21,7 @@ use correlate::Correlator;
 use cues::Cues;
 pub(crate) use filter_bank::CpuFilterBank;
 pub(crate) use layers::CpuLayers;
+pub(crate) use onnx::CpuOnnx;
 use steer::{BankMaps, Steering};
 
 pub(crate) struct CpuEngine {

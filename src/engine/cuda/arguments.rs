@@ -38,6 +38,7 @@ arguments! {
         host_sounding: Span<'a, f32>,
         pair_mics: Span<'a, [u32; 2]>,
         mics: u32,
+        bins: u32,
         cross: Span<'a, Complex32>,
         powers: Span<'a, f32>,
         sounding: Span<'a, f32>,
@@ -105,16 +106,56 @@ arguments! {
         memory: Span<'a, f32>,
         signal: Span<'a, f32>,
     }
+    Window for [ConvolveTiles, SlideWindow] {
+        input: Span<'a, f32>,
+        taps: Span<'a, [u32; 4]>,
+        tiles: Span<'a, [f32; 4]>,
+        weights: Span<'a, f32>,
+        affine: Span<'a, [f32; 4]>,
+        activation: Span<'a, [f32; 4]>,
+        out: Span<'a, f32>,
+        item_stride: u32,
+        group_stride: u32,
+        row_stride: u32,
+        column_stride: u32,
+        rows: u32,
+        columns: u32,
+        row_step: u32,
+        column_step: u32,
+        top: u32,
+        left: u32,
+        out_columns: u32,
+        positions: u32,
+        outputs: u32,
+        group_outputs: u32,
+        reduction: u32,
+    }
+    Rows for [ReduceRows] {
+        input: Span<'a, f32>,
+        out: Span<'a, f32>,
+        rows: u32,
+        len: u32,
+        operation: u32,
+    }
+    Elements for [Combine] {
+        left: Span<'a, f32>,
+        right: Span<'a, f32>,
+        axes: Span<'a, [u32; 4]>,
+        activation: Span<'a, [f32; 4]>,
+        out: Span<'a, f32>,
+        combination: u32,
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const SOURCES: [&str; 3] = [
+    const SOURCES: [&str; 4] = [
         include_str!("../../../kernels/filter_bank.cu"),
         include_str!("../../../kernels/layers.cu"),
         include_str!("../../../kernels/maps.cu"),
+        include_str!("../../../kernels/operators.cu"),
     ];
 
     fn in_cuda(rust_type: &str) -> String {

@@ -217,6 +217,12 @@ impl Gpu {
         result::mem_get_info().map(|(free, _)| free).context("reading its free memory")
     }
 
+    #[cfg(feature = "bench")]
+    pub fn used_bytes(&self) -> Result<usize> {
+        let _current = self.enter()?;
+        result::mem_get_info().map(|(free, total)| total - free).context("reading its free memory")
+    }
+
     pub fn footprint(&self, kernel: Kernel) -> Footprint {
         self.functions[kernel as usize].1
     }

@@ -149,6 +149,7 @@ impl CudaEngine {
                 host_sounding: self.host_sounding.span().part(0..frames),
                 pair_mics: tables.pair_mics.span(),
                 mics: plan.mics as u32,
+                bins: BINS as u32,
                 cross: self.cross.span(),
                 powers,
                 sounding,

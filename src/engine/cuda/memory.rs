@@ -30,6 +30,10 @@ impl<T> Span<'_, T> {
         Self { address, len, buffer: PhantomData }
     }
 
+    pub fn len(self) -> usize {
+        self.len as usize
+    }
+
     /// These elements of it.
     pub fn part(self, range: Range<usize>) -> Self {
         assert!(range.start <= range.end && range.end <= self.len as usize);

@@ -16,6 +16,8 @@ mod graph;
 mod layers;
 mod memory;
 mod network;
+mod onnx;
+mod operators;
 mod planner;
 mod queue;
 
@@ -30,6 +32,7 @@ pub(crate) use foreign::{Borrowed, Exported};
 #[cfg(test)]
 pub(crate) use gpu_tests::as_it_is_and_as_a_nano;
 pub(crate) use network::CudaNetwork;
+pub(crate) use onnx::CudaOnnx;
 
 #[cfg(test)]
 mod tests {

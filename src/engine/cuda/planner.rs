@@ -15,10 +15,14 @@ pub(crate) enum Kernel {
     Vote,
     Convolve,
     Remember,
+    ConvolveTiles,
+    SlideWindow,
+    ReduceRows,
+    Combine,
 }
 
 impl Kernel {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 13] = [
         Self::CrossPower,
         Self::FilterBank1,
         Self::FilterBank4,
@@ -28,6 +32,10 @@ impl Kernel {
         Self::Vote,
         Self::Convolve,
         Self::Remember,
+        Self::ConvolveTiles,
+        Self::SlideWindow,
+        Self::ReduceRows,
+        Self::Combine,
     ];
 
     /// Its name in the PTX.
@@ -42,6 +50,10 @@ impl Kernel {
             Self::Vote => "vote",
             Self::Convolve => "convolve",
             Self::Remember => "remember",
+            Self::ConvolveTiles => "convolve_tiles",
+            Self::SlideWindow => "slide_window",
+            Self::ReduceRows => "reduce_rows",
+            Self::Combine => "combine",
         }
     }
 
@@ -55,6 +67,9 @@ impl Kernel {
             Self::Vote => "pooling the banks' votes",
             Self::Convolve => "running a convolution",
             Self::Remember => "running a memory layer",
+            Self::ConvolveTiles | Self::SlideWindow | Self::ReduceRows | Self::Combine => {
+                "running your network"
+            }
         }
     }
 }

@@ -8,37 +8,45 @@ use super::{channels_of, mics_of};
 use crate::Source;
 use crate::app::window::paint::{BRIGHT, GRID, WELL, label, round_step, source_colour};
 use crate::app::window::snapshot::Setup;
-use crate::model::{BANKS, FFT};
 
 /// The correlation at the dark end of the colour map. Lower ones say nothing more.
 const DARKEST: f32 = -0.5;
 const THUMBNAIL: usize = 32;
+/// Every graphics driver takes a texture that is this wide.
+const WIDEST_TEXTURE: usize = 2048;
 
 fn colour(correlation: f32) -> Color32 {
     let colour = colorous::INFERNO.eval_continuous(remap(correlation, DARKEST..=1.0, 0.0..=1.0).into());
     Color32::from_rgb(colour.r, colour.g, colour.b)
 }
 
-/// `values` is `[bank][lag]`.
-pub(super) fn image(values: &[f32]) -> ColorImage {
-    let lags = values.len() / BANKS;
-    ColorImage::new([lags, BANKS], values.rchunks(lags).flatten().map(|&value| colour(value)).collect())
+/// The pixel at `[x, y]` of a picture of `size`, where `values` is `[bank][lag]`.
+fn pixel(values: &[f32], banks: usize, size: [usize; 2], [x, y]: [usize; 2]) -> Color32 {
+    let (lags, nearest) =
+        (values.len() / banks, |at: usize, of: usize, len: usize| (2 * at + 1) * len / (2 * of));
+    colour(values[(banks - 1 - nearest(y, size[1], banks)) * lags + nearest(x, size[0], lags)])
 }
 
-/// All pairs in rows of `columns`, each resampled to the same width.
+pub(super) fn image(values: &[f32], banks: usize) -> ColorImage {
+    let size @ [width, _] = [(values.len() / banks).min(WIDEST_TEXTURE), banks];
+    ColorImage::new(
+        size,
+        (0..width * banks).map(|at| pixel(values, banks, size, [at % width, at / width])).collect(),
+    )
+}
+
+/// All pairs in rows of `columns`, each resampled to the same square.
 pub(super) fn thumbnails<'a>(
     pairs: impl ExactSizeIterator<Item = Option<&'a [f32]>>,
+    banks: usize,
     columns: usize,
 ) -> ColorImage {
-    let mut sheet = ColorImage::filled([columns * THUMBNAIL, pairs.len().div_ceil(columns) * BANKS], WELL);
-    for (pair, values) in pairs.enumerate() {
-        for (row, bank) in
-            values.into_iter().flat_map(|values| values.rchunks(values.len() / BANKS).enumerate())
-        {
-            for x in 0..THUMBNAIL {
-                sheet[(pair % columns * THUMBNAIL + x, pair / columns * BANKS + row)] =
-                    colour(bank[(2 * x + 1) * bank.len() / (2 * THUMBNAIL)]);
-            }
+    let mut sheet =
+        ColorImage::filled([columns, pairs.len().div_ceil(columns)].map(|cells| cells * THUMBNAIL), WELL);
+    for (pair, values) in pairs.enumerate().filter_map(|(pair, values)| Some((pair, values?))) {
+        for [x, y] in (0..THUMBNAIL * THUMBNAIL).map(|at| [at % THUMBNAIL, at / THUMBNAIL]) {
+            sheet[(pair % columns * THUMBNAIL + x, pair / columns * THUMBNAIL + y)] =
+                pixel(values, banks, [THUMBNAIL; 2], [x, y]);
         }
     }
     sheet
@@ -62,21 +70,23 @@ impl PairMap<'_> {
         let (mics, (first, second)) = (array.turned_positions_m(), mics_of(self.setup, self.pair));
         let baseline = (mics[first] - mics[second]) * self.setup.rate_hz / array.speed_of_sound_m_s();
         let possible = baseline.length();
-        let widest = 1.1 * possible;
-        let x = |lag: f32| remap(lag, -widest..=widest, plot.x_range());
-        let lags = gcc.pairs[self.pair].lags();
+        let (banks, lags) = (gcc.banks.len(), gcc.pairs[self.pair].lags());
         let covered = lags as f32 * gcc.lag_step as f32 / 2.0;
+        // A user's network sees all of its lags, whether or not a sound can have them.
+        let seen = if self.setup.has_own_network { covered } else { possible };
+        let widest = seen.max(1.1 * possible);
+        let x = |lag: f32| remap(lag, -widest..=widest, plot.x_range());
 
         painter.rect_filled(plot, 0.0, WELL);
         let picture = Rect::from_x_y_ranges(x(-covered)..=x(covered), plot.y_range());
-        let shown = Rect::from_x_y_ranges(x(-possible)..=x(possible), plot.y_range());
+        let shown = Rect::from_x_y_ranges(x(-seen)..=x(seen), plot.y_range());
         painter.with_clip_rect(shown).image(
             texture,
             picture,
             Rect::from_min_max(pos2(0.0, 0.0), pos2(1.0, 1.0)),
             Color32::WHITE,
         );
-        for edge in [shown.left(), shown.right()] {
+        for edge in [x(-possible), x(possible)] {
             painter.extend(Shape::dashed_line(
                 &[pos2(edge, plot.top()), pos2(edge, plot.bottom())],
                 Stroke::new(1.0, BRIGHT),
@@ -98,13 +108,13 @@ impl PairMap<'_> {
         }
 
         let centres_hz: Vec<f32> =
-            gcc.banks.sums(|bin| bin as f32 * self.setup.rate_hz / FFT as f32).collect();
+            gcc.banks.sums(|bin| bin as f32 * self.setup.rate_hz / gcc.fft as f32).collect();
         frequency_axis(&painter, plot, &centres_hz);
         self.lag_axis(&painter, plot, widest);
         colour_bar(&painter, Rect::from_x_y_ranges(plot.right() + 6.0..=plot.right() + 15.0, plot.y_range()));
 
         if let Some(at) = response.hover_pos().filter(|&at| shown.contains(at)) {
-            let bank = (remap(at.y, plot.bottom()..=plot.top(), 0.0..=BANKS as f32) as usize).min(BANKS - 1);
+            let bank = (remap(at.y, plot.bottom()..=plot.top(), 0.0..=banks as f32) as usize).min(banks - 1);
             let index = (remap(at.x, picture.x_range(), 0.0..=lags as f32) as usize).min(lags - 1);
             let lag = self.lag_text((index as f32 - (lags / 2) as f32) * gcc.lag_step as f32);
             response.on_hover_text_at_pointer(format!(
@@ -153,7 +163,7 @@ fn frequency_axis(painter: &Painter, plot: Rect, centres_hz: &[f32]) {
         };
         let place =
             bank as f32 + 0.5 + (tick_hz - centres_hz[bank]) / (centres_hz[bank + 1] - centres_hz[bank]);
-        let y = remap(place, 0.0..=BANKS as f32, plot.bottom()..=plot.top());
+        let y = remap(place, 0.0..=centres_hz.len() as f32, plot.bottom()..=plot.top());
         painter.hline(plot.left() - 3.0..=plot.left(), y, GRID);
         label(painter, pos2(plot.left() - 4.0, y), Align2::RIGHT_CENTER, tick_hz);
     }

@@ -12,7 +12,6 @@ use super::controls::{pressed, toggle};
 use super::paint::{self, BRIGHT, FAINT, GRID, WELL, text_in};
 use super::snapshot::{Setup, Snapshot};
 use crate::array::pairs;
-use crate::model::BANKS;
 
 const SIDE_WIDTH: f32 = 104.0;
 
@@ -71,7 +70,7 @@ impl CorrelationView {
         let lags = self.held.contains(&pair).then(|| setup.gcc.pairs[pair])?;
         Some(
             &self.smoothed[(lags.offset - setup.gcc.pairs[self.held.start].offset) as usize..]
-                [..BANKS * lags.lags()],
+                [..setup.gcc.banks.len() * lags.lags()],
         )
     }
 
@@ -82,7 +81,7 @@ impl CorrelationView {
             ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
                 toggle(ui, &mut self.all_pairs, "All pairs");
                 ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
-                    ui.add(Label::new("GCC-PHAT: bright above each source's triangle").truncate());
+                    ui.add(Label::new(caption(setup)).truncate());
                 });
             });
         });
@@ -162,8 +161,10 @@ impl CorrelationView {
         let (area, count) = (response.rect, setup.gcc.pairs.len());
         let columns = ((count as f32 * area.aspect_ratio()).sqrt().round() as usize).clamp(1, count);
         let cell = area.size() / vec2(columns as f32, count.div_ceil(columns) as f32);
-        let texture =
-            self.upload(ui, map::thumbnails((0..count).map(|pair| self.of_pair(setup, pair)), columns));
+        let texture = self.upload(
+            ui,
+            map::thumbnails((0..count).map(|pair| self.of_pair(setup, pair)), setup.gcc.banks.len(), columns),
+        );
         for pair in 0..count {
             let corner = vec2((pair % columns) as f32, (pair / columns) as f32) * cell;
             let rect = Rect::from_min_size(area.min + corner, cell);
@@ -197,7 +198,11 @@ impl CorrelationView {
     }
 
     fn show_one(&mut self, ui: &mut Ui, snapshot: &Snapshot, setup: &Setup) {
-        let Some(image) = self.of_pair(setup, self.pair).map(map::image) else { return };
+        let Some(image) =
+            self.of_pair(setup, self.pair).map(|values| map::image(values, setup.gcc.banks.len()))
+        else {
+            return;
+        };
         let texture = self.upload(ui, image);
         let values = self.of_pair(setup, self.pair).unwrap_or_default();
         map::PairMap { setup, pair: self.pair, values, in_samples: self.in_samples }.show(
@@ -214,6 +219,14 @@ impl CorrelationView {
             empty => *empty = Some(ui.ctx().load_texture("correlation", image, options)),
         }
         self.texture.as_ref().map(TextureHandle::id).unwrap_or_default()
+    }
+}
+
+fn caption(setup: &Setup) -> String {
+    if setup.has_own_network {
+        format!("Your network's input: {} banks × {} lags", setup.gcc.banks.len(), setup.gcc.pairs[0].lags())
+    } else {
+        "GCC-PHAT: bright above each source's triangle".into()
     }
 }
 
