@@ -75,7 +75,10 @@ fn check_place(flag: &str, path: &Path, new_folders: &[PathBuf]) -> Result<()> {
 /// So it may replace only text and its own kind. `recordings` is how many are left as inputs.
 pub(super) fn check_contents(flag: &str, path: &Path, recordings: usize) -> Result<()> {
     let mut head = Vec::new();
-    if let (Place::File, Ok(file)) = (Place::of(path), File::open(path)) {
+    // Opening a named pipe would wait for a writer.
+    if let Place::File = Place::of(path)
+        && let Ok(file) = File::open(path)
+    {
         file.take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| Error::opening(path, &error))?;
     }
     // A power cut can leave zeros in a log.

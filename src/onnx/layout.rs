@@ -65,7 +65,15 @@ impl View {
         let shown: Vec<_> =
             declared.iter().map(|len| len.map_or("any".into(), |len| len.to_string())).collect();
         let shown = shown.join(", ");
-        match &ORDERS.into_iter().filter_map(fit).collect::<Vec<_>>()[..] {
+        // The pairs are a convolution's channels, so an axis that has their number goes before an open one.
+        let names_pairs = |order: &&[Axis]| {
+            order.iter().zip(declared).all(|(axis, len)| *axis != Axis::Pairs || len.is_some())
+        };
+        let mut fitting: Vec<_> = ORDERS.into_iter().filter(names_pairs).filter_map(fit).collect();
+        if fitting.is_empty() {
+            fitting.extend(ORDERS.into_iter().filter_map(fit));
+        }
+        match &fitting[..] {
             [(banks, lags, layout)] => {
                 options.banks = Some(*banks);
                 options.max_lag.get_or_insert((lags / 2) as f64 * options.lag_step);

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::jetson::{counts, on_jetson};
 use crate::live::{LIVE, talking_card};
 use crate::program::{Run, Sandbox, estimates, lines};
-use crate::scene::{Scene, azimuth_gap_deg, preset, voices, wav};
+use crate::scene::{Scene, azimuth_gap_deg, preset, wav};
 
 macro_rules! exports {
     ($($name:literal),*) => {
@@ -158,7 +158,8 @@ fn the_cpu_takes_an_operator_with_no_kernel_and_takes_over_after_a_fault() {
 
 #[test]
 fn a_map_or_classes_over_azimuth_give_the_sources_and_steer_the_beam() {
-    let scene = Scene::around(&preset("respeaker-4mic-hat"), 5.0).sound(177.0, 1.0, &voices()[0]);
+    // These networks want a correlation of 0.85 over all of their banks, which a voice does not fill.
+    let scene = Scene::around(&preset("respeaker-4mic-hat"), 5.0).talker(177.0, 10.0, 1.0..5.0);
     let sandbox = with_networks().with("in.wav", scene.wav());
     // Where its azimuths are declared to begin elsewhere, the sources must follow, and so cannot be pinna's own.
     for (flags, azimuth_deg) in [
