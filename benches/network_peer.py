@@ -36,7 +36,7 @@ network.cuda()
 
 
 def run(by_one_matrix: bool) -> None:
-    """From the host's memory to the host's memory, as ours. It has two ways to make the features."""
+    """From and to the host's memory, as ours. It has two ways to make the features."""
     heard = spectra.cuda(non_blocking=True)
     phat: Tensor = torch.view_as_real((heard[first] * heard[second].conj()).sgn()).flatten(1)
     features = phat @ whole if by_one_matrix else (phat[:, None] * doubled) @ waves

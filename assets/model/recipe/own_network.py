@@ -81,8 +81,10 @@ def main() -> None:
         for index, azimuth_deg in enumerate(2 * [*range(0, 360, 10), None, None, None]):
             label = "quiet" if azimuth_deg is None else azimuth_deg
             record(folder / "in.wav", trained_voice, azimuth_deg, rng)
-            export = ["features", folder / "in.wav", "--out", folder / f"{label}-{index}.npy"]
-            subprocess.run([args.pinna, *export, *ARRAY, *FLAGS], check=True, capture_output=True)
+            export = [args.pinna, "features", folder / "in.wav", *ARRAY, *FLAGS, "--out"]
+            subprocess.run(
+                [*export, folder / f"{label}-{index}.npy"], check=True, capture_output=True
+            )
         subprocess.run([sys.executable, SCRIPT, network, *sorted(folder.glob("*.npy"))], check=True)
 
         places_deg = [*rng.uniform(0, 360, 40), None, None, None, None]

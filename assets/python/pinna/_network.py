@@ -10,7 +10,7 @@ from ._arguments import whole
 
 
 class Network:
-    """An ONNX network that runs on each frame of the feature tensor. Give it as the option `network`.
+    """An ONNX network that runs on each frame of the feature tensor, as the option `network`.
 
     Each frame's output is a "network" event with `output` and the `t` of the frame's last sample.
     The arguments from `fft` to `eps` are the flags of `pinna features` that it was trained with;

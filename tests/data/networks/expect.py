@@ -1,4 +1,4 @@
-"""Empties the large tensors of the exports, and writes what onnxruntime gives once they are filled."""
+"""Empties the exports' large tensors, and writes what onnxruntime gives once they are filled."""
 
 import json
 import subprocess

@@ -37,7 +37,7 @@ class Mixed(nn.Module):
 
 
 class Steered(nn.Module):
-    """SRP-PHAT for the ReSpeaker 4-Mic Array, every 10° from -180°, on lags of half a sample up to 4."""
+    """SRP-PHAT for the ReSpeaker 4-Mic Array, every 10° from -180°, on half samples up to 4."""
 
     def __init__(self, has_classes):
         super().__init__()
