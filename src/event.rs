@@ -93,6 +93,7 @@ pub enum Event {
         only_speech: bool,
         ignore: Vec<Sector>,
         within: Vec<Cone>,
+        band_hz: Option<[f32; 2]>,
     },
     /// All that was heard is forgotten, and the ids begin anew.
     Reset,

@@ -37,6 +37,7 @@ mod pipeline;
 mod python;
 mod rounding;
 mod session;
+mod sky;
 mod table_row;
 mod text;
 mod track;

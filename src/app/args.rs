@@ -46,9 +46,12 @@ pub(super) enum Command {
         input: FileArgs,
         #[command(flatten)]
         array: ArrayArgs,
-        /// Draw the timeline and the mean direction map; this needs no display, and opens no window
+        /// Draw the timeline, the mean direction map and the sky map; this opens no window
         #[arg(long, value_name = "FILE.png")]
         plot: Option<PathBuf>,
+        /// Save the mean sky map as float32 of 91 elevations by 180 azimuths; this opens no window
+        #[arg(long, value_name = "FILE.npy")]
+        map: Option<PathBuf>,
         #[command(flatten)]
         run: RunArgs,
     },
@@ -166,6 +169,10 @@ pub(super) struct ArrayArgs {
 }
 
 impl ArrayArgs {
+    pub fn of(array: PathBuf) -> Self {
+        Self { array, rotate: None, speed_of_sound: None }
+    }
+
     pub fn load(&self) -> Result<Array> {
         self.rotate
             .into_iter()

@@ -61,6 +61,11 @@ impl BeamArgs {
         self.play.is_some() || self.virtual_mic.is_some()
     }
 
+    /// Where the window plays sound.
+    pub fn output(&self) -> &str {
+        self.play.as_deref().unwrap_or("default")
+    }
+
     /// The folders that get files of each source's audio.
     pub fn folders(&self) -> Vec<&Path> {
         [&self.split, &self.segments].into_iter().filter_map(Option::as_deref).collect()

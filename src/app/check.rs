@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::input::{Input, Message};
 
-const LISTEN_S: f64 = 5.0;
+pub(super) const LISTEN_S: f64 = 5.0;
 
 /// Returns the exit status.
 pub(super) fn run(
@@ -35,10 +35,31 @@ pub(super) fn run(
     if let Some(card) = input.card_description() {
         say(format_args!("Listening to {card} for {LISTEN_S} s. Talk, a metre or two from the array."));
     }
-    let mut supply = input.start(4096)?;
+    let heard_s = feed(&mut checker, input, signals::asked_to_stop, say)?;
+    if signals::asked_to_stop() {
+        say(format_args!("Interrupted at {heard_s:.1} s; only that much is judged."));
+    }
 
+    let report = checker.finish()?;
+    say(&report);
+    report.corrected_file().map(print).transpose()?;
+    Ok(match report.verdict() {
+        Verdict::Sound => 0,
+        Verdict::Faulty => 1,
+        Verdict::TooQuiet => 3,
+    })
+}
+
+/// Gives `checker` all of a recording or the first seconds of a card, and returns how many seconds that was.
+pub(super) fn feed(
+    checker: &mut Checker,
+    input: Input,
+    should_stop: impl Fn() -> bool,
+    tell: impl Fn(String),
+) -> Result<f64> {
+    let (format, mut supply) = (input.format(), input.start(4096)?);
     let (mut samples, mut heard_s) = (Vec::new(), 0.0);
-    while !(supply.is_live() && heard_s >= LISTEN_S || signals::asked_to_stop()) {
+    while !(supply.is_live() && heard_s >= LISTEN_S || should_stop()) {
         match supply.next(Duration::from_millis(100), 0.0) {
             Ok(Message::Audio(block)) => {
                 format.encoding.decode(&block.bytes, &mut samples);
@@ -52,23 +73,11 @@ pub(super) fn run(
                     supply.name()
                 )));
             }
-            Ok(Message::Event(event)) => event.announcement(heard_s).into_iter().for_each(say),
+            Ok(Message::Event(event)) => event.announcement(heard_s).into_iter().for_each(&tell),
             Ok(Message::Failed(error)) => return Err(error),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => break,
         }
     }
-    if signals::asked_to_stop() {
-        say(format_args!("Interrupted at {heard_s:.1} s; only that much is judged."));
-    }
-    drop(supply);
-
-    let report = checker.finish()?;
-    say(&report);
-    report.corrected_file().map(print).transpose()?;
-    Ok(match report.verdict() {
-        Verdict::Sound => 0,
-        Verdict::Faulty => 1,
-        Verdict::TooQuiet => 3,
-    })
+    Ok(heard_s)
 }

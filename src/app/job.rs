@@ -11,7 +11,7 @@ use crate::files::{STDIN, input_path};
 use crate::input::file::Recording;
 use crate::input::yaw::YawFeed;
 use crate::output::{
-    Announcer, BeamFile, Log, OdasSender, Plot, Recorder, Rttm, SegmentFiles, Splitter, VirtualMic,
+    Announcer, BeamFile, Log, MapFile, OdasSender, Plot, Recorder, Rttm, SegmentFiles, Splitter, VirtualMic,
     is_source_file, resolve,
 };
 use crate::pipeline::OwnNetwork;
@@ -37,11 +37,33 @@ pub(super) struct Job {
     pub input: JobInput,
     pub run: RunArgs,
     pub plot: Option<PathBuf>,
+    pub map: Option<PathBuf>,
 }
 
 impl Job {
     pub fn new(input: JobInput, run: RunArgs) -> Self {
-        Self { input, run, plot: None }
+        Self { input, run, plot: None, map: None }
+    }
+
+    pub fn wants_mean_sky(&self) -> bool {
+        self.plot.is_some() || self.map.is_some()
+    }
+
+    pub fn array(&self) -> Result<Array> {
+        self.array_args().map_or_else(|| Array::preset(DEMO_ARRAY), ArrayArgs::load)
+    }
+
+    /// The same input with another array. A replay leaves the files that it has written alone.
+    pub fn with_array(&self, array: ArrayArgs) -> Self {
+        let RunArgs { reference, yaw, .. } = self.run.clone();
+        match self.input.clone() {
+            JobInput::Live(live, _) => Self::new(JobInput::Live(live, array), self.run.clone()),
+            JobInput::Replay(files, _) => Self::new(
+                JobInput::Replay(files, array),
+                RunArgs { reference, yaw, ..self.run.without_outputs() },
+            ),
+            JobInput::Demo => self.clone(),
+        }
     }
 
     pub fn array_args(&self) -> Option<&ArrayArgs> {
@@ -81,6 +103,7 @@ impl Job {
             ("--rttm", self.run.rttm.as_deref()),
             ("--record", record),
             ("--plot", self.plot.as_deref()),
+            ("--map", self.map.as_deref()),
             ("--beam", self.run.beam.beam.as_deref()),
         ];
         named.into_iter().filter_map(|(flag, path)| Some((flag, path?))).collect()
@@ -143,7 +166,7 @@ impl Job {
             maps: self.plot.is_some(),
             echo_cancel: !self.run.no_echo_cancel,
         };
-        let array = self.array_args().map_or_else(|| Array::preset(DEMO_ARRAY), ArrayArgs::load)?;
+        let array = self.array()?;
         let is_stdin = |path: &PathBuf| input_path(path) == Path::new(STDIN);
         if self.run.yaw.iter().any(is_stdin)
             && self.recordings().iter().chain(&self.run.reference).any(is_stdin)
@@ -166,6 +189,7 @@ impl Job {
             }
             other => other,
         })?;
+        session.pipeline_mut().set_sky(self.wants_mean_sky());
         live.and_then(|live| live.duration).into_iter().for_each(|seconds| session.stop_after(seconds));
 
         let mut run = Run::new(session, self.outputs().len() > 1 || options.source_audio);
@@ -211,6 +235,7 @@ impl Job {
         sinks.add_if(&live.record, |path| Recorder::create(path, mode, format))?;
         sinks.add_if(&beam.beam, |path| BeamFile::create(path, mode))?;
         sinks.add_if(&self.plot, |path| Plot::create(path, session))?;
+        sinks.add_if(&self.map, |path| MapFile::create(path, session.pipeline().array()))?;
         sinks.add_if(&self.run.odas, |address| Ok(OdasSender::start(address.clone(), mode)))
     }
 }

@@ -11,7 +11,7 @@ const SMOOTHING_S: f32 = 0.3;
 const CLIP_HOLD_S: f32 = 1.0;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Level {
+pub(crate) struct Level {
     /// The mean square, without the offset.
     power: f32,
     clip_hold_s: f32,

@@ -51,8 +51,8 @@ fn run(command: Option<Command>) -> Result<u8> {
     match command {
         Command::Demo { run } => show(Some(Job::new(JobInput::Demo, run)))?,
         Command::Live { array, live, run } => show(Some(Job::new(JobInput::Live(live, array), run)))?,
-        Command::Replay { input, array, plot, run } => {
-            show(Some(Job { input: JobInput::Replay(input, array), run, plot }))?
+        Command::Replay { input, array, plot, map, run } => {
+            show(Some(Job { input: JobInput::Replay(input, array), run, plot, map }))?
         }
         Command::Check { input, array, device, reference, expect } => {
             return check::run(&input, &array, device.as_deref(), reference.as_deref(), expect);
@@ -69,7 +69,7 @@ fn run(command: Option<Command>) -> Result<u8> {
 /// In the window if there can be one, and otherwise in the terminal.
 fn show(job: Option<Job>) -> Result<()> {
     #[cfg(feature = "window")]
-    if !job.as_ref().is_some_and(|job| job.run.headless || job.plot.is_some()) {
+    if !job.as_ref().is_some_and(|job| job.run.headless || job.wants_mean_sky()) {
         match window::run(job.as_ref()) {
             window::Outcome::Closed(outcome) => return outcome,
             window::Outcome::NoDisplay(cause) => {

@@ -87,7 +87,7 @@ pub(super) fn check_contents(flag: &str, path: &Path, recordings: usize) -> Resu
         || recordings <= 1 && Recording::open(path, None).is_ok_and(|old| old.format.channels == 1);
     let is_own_kind = match flag {
         "--plot" => head.starts_with(b"\x89PNG"),
-        "--out" => head.starts_with(b"\x93NUMPY"),
+        "--out" | "--map" => head.starts_with(b"\x93NUMPY"),
         "--beam" | "--split" => is_beam_file(&head) || !is_text && is_lone_mono(),
         _ => head.starts_with(b"{\""),
     };
@@ -106,7 +106,7 @@ fn check_extension(flag: &str, path: &Path) -> Result<()> {
     let (written, others): (_, &[_]) = match flag {
         "--beam" | "--record" => ("wav", &["flac", "mp3", "ogg", "opus", "m4a", "aac", "aiff", "raw", "pcm"]),
         "--plot" => ("png", &["jpg", "jpeg", "svg", "pdf", "webp", "gif"]),
-        "--out" => ("npy", &["npz", "csv", "json", "mat", "h5", "pt"]),
+        "--out" | "--map" => ("npy", &["npz", "csv", "json", "mat", "h5", "pt"]),
         _ => return Ok(()),
     };
     if path.extension().is_some_and(|own| others.iter().any(|other| own.eq_ignore_ascii_case(other))) {

@@ -98,6 +98,21 @@ impl Axes {
         self.shape == Shape::Line && self.axes.x_axis.truncate().length() < TILT
     }
 
+    /// The middle of the side that is reported, in the user's frame, if the array has two that sound alike.
+    pub fn front(self) -> Option<Vec3> {
+        match self.shape {
+            Shape::Line => (!self.is_vertical_line()).then_some(self.axes.y_axis),
+            Shape::Flat => Some(self.axes.z_axis),
+            Shape::Solid => None,
+        }
+    }
+
+    /// The middle of the azimuths that are reported, if they fill only half a circle.
+    pub fn front_azimuth_deg(self) -> Option<f32> {
+        let front = self.front().filter(|front| front.z.abs() < TILT)?;
+        Some(wrapped_deg(front.y.atan2(front.x).to_degrees()))
+    }
+
     /// How a unit vector of the model's frame is reported.
     pub fn bearing(self, toward: Vec3) -> Bearing {
         let Vec3 { x, y, z } = self.from_model(self.fold(toward));

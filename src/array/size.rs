@@ -16,6 +16,11 @@ impl Array {
         Self { acoustic_scale: self.acoustic_scale * factor, ..self.clone() }
     }
 
+    /// The time that sound takes to cross it.
+    pub(crate) fn crossing_s(&self) -> f32 {
+        self.acoustic_scale * aperture_m(&self.mics) / self.speed_of_sound_m_s
+    }
+
     /// How many times as large it could be.
     pub(crate) fn room_to_grow(&self) -> f32 {
         largest_m(self.speed_of_sound_m_s) / (self.acoustic_scale * aperture_m(&self.mics))

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use crate::array::Array;
-use crate::dsp::RATE_HZ;
+use crate::dsp::{OFFSET_BINS, RATE_HZ};
 use crate::error::{Result, refuse};
-use crate::model::FFT;
+use crate::model::{BINS, FFT};
 
 pub(super) const BIN_HZ: f32 = RATE_HZ as f32 / FFT as f32;
 /// A tone fills this many bins under the Hann window.
@@ -59,6 +59,12 @@ impl Band {
 
     pub fn is_moved(self) -> bool {
         self.scale > 1.0
+    }
+
+    /// The bins of the locator's spectra that it fills, and how far apart they are.
+    pub fn locator_bins(self) -> (Range<usize>, f32) {
+        let bins = if self.is_moved() { 0..BINS } else { self.bins() };
+        (bins.start.max(OFFSET_BINS)..bins.end.min(BINS - 1), self.scale * BIN_HZ)
     }
 
     /// Those of a frame of 32 ms, at any rate, that lie in it.

@@ -126,12 +126,9 @@ impl Ingest {
         })
     }
 
-    /// Its spectra then hold only `band`. Its audio stays whole.
-    pub fn listening_to(self, band: Band, array: &Array) -> Self {
-        Self {
-            listening: Listening::new(band, array, self.rate_hz, self.channels, &self.channel_map),
-            ..self
-        }
+    /// From here on its spectra hold only `band`. Its audio stays whole.
+    pub fn listen_to(&mut self, band: Band, array: &Array) {
+        self.listening = Listening::new(band, array, self.rate_hz, self.channels, &self.channel_map);
     }
 
     /// Takes from `samples` until a batch is complete or they run out.

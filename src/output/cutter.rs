@@ -58,6 +58,14 @@ impl<T: Tape> Cutter<T> {
         voice.tape.take()
     }
 
+    /// Completes every tape with all the audio that there is, and gives them back.
+    pub fn end_all(self) -> impl Iterator<Item = T> {
+        self.voices.into_iter().filter_map(|mut voice| {
+            voice.release(voice.end());
+            voice.tape
+        })
+    }
+
     /// Drops the sources that `event` says will not come back, if it says so of any.
     pub fn forget(&mut self, event: &Event) {
         match *event {

@@ -116,11 +116,12 @@ impl Start {
 
     /// Takes over the settings that `event` changes, and says whether it changes any.
     pub fn follow(&mut self, event: &Event) -> bool {
-        let &Event::Settings { estimator, threshold, only_speech, ref ignore, ref within } = event else {
+        let &Event::Settings { estimator, threshold, only_speech, ref ignore, ref within, band_hz } = event
+        else {
             return false;
         };
         (self.estimator, self.threshold, self.only_speech) = (estimator, threshold, only_speech);
-        (self.ignore, self.within) = (ignore.clone(), within.clone());
+        (self.ignore, self.within, self.band_hz) = (ignore.clone(), within.clone(), band_hz);
         true
     }
 }

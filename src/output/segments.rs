@@ -62,4 +62,9 @@ impl Sink for SegmentFiles {
             self.cutter.tapes().try_for_each(|writer| writer.flush(outbox))
         }
     }
+
+    fn finish(self: Box<Self>, _: &Hop, outbox: &mut Outbox) -> Result<()> {
+        self.cutter.end_all().for_each(|writer| writer.close(outbox));
+        Ok(())
+    }
 }

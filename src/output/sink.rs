@@ -102,8 +102,25 @@ impl Sinks {
         flag.as_ref().map_or(Ok(()), |value| make(value).map(|sink| self.add(sink)))
     }
 
+    /// Sees to it that there is a sink of this type if one is `wanted`, and none otherwise.
+    pub fn keep<T, S: Sink>(&mut self, wanted: Option<T>, make: impl FnOnce(T) -> S) {
+        match wanted {
+            None => drop(self.remove::<S>()),
+            Some(_) if self.has::<S>() => {}
+            Some(value) => self.add(make(value)),
+        }
+    }
+
     pub fn get<S: Sink>(&self) -> Option<&S> {
         self.sinks.iter().find_map(|sink| (sink.as_ref() as &dyn Any).downcast_ref())
+    }
+
+    pub fn get_mut<S: Sink>(&mut self) -> Option<&mut S> {
+        self.sinks.iter_mut().find_map(|sink| (sink.as_mut() as &mut dyn Any).downcast_mut())
+    }
+
+    pub fn has<S: Sink>(&self) -> bool {
+        self.get::<S>().is_some()
     }
 
     /// Takes out the sink of this type, if there is one, and does not finish it.

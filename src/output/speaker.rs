@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cpal::traits::{DeviceTrait, HostTrait, StreamTrait};
 use cpal::{BufferSize, ErrorKind, FromSample, SampleFormat, SizedSample, StreamConfig};
-use crossbeam_channel::{Receiver, bounded};
+use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 
 use super::playout::{Playout, Tap};
 use super::sink::{Outbox, Sink};
+use super::wav::MONO;
 use crate::error::{Error, Result, refuse};
 use crate::event::Event;
 use crate::input::card::{PLUGINS, card_id, host, plugin, unavailable};
@@ -17,6 +18,8 @@ use crate::pipeline::Hop;
 
 const PERIOD_S: f32 = 0.02;
 const RETRY: Duration = Duration::from_secs(2);
+/// Silence that pushes the last sound through the resampler.
+const END: [f32; 512] = [0.0; 512];
 const FORMATS: [SampleFormat; 3] = [SampleFormat::F32, SampleFormat::I16, SampleFormat::I32];
 
 /// It never waits for the card, and opens it again if it fails.
@@ -40,6 +43,18 @@ impl Speaker {
     pub fn open(name: &str) -> Result<Self> {
         let playing = Some(start(&find(name)?)?);
         Ok(Self { name: name.to_owned(), playing, reopening: None, is_absence_told: false })
+    }
+
+    /// Plays `samples` at 16 kHz, and returns when they have been heard or `stop` has hung up.
+    pub fn play(mut self, samples: &[f32], stop: &Receiver<()>) {
+        let mut due = Instant::now();
+        for chunk in samples.chunks(END.len()).chain([&END[..]; 6]) {
+            self.playing.iter_mut().for_each(|playing| playing.playout.push(chunk));
+            due += Duration::from_secs_f64(MONO.seconds(chunk.len() as u64));
+            if stop.recv_deadline(due) != Err(RecvTimeoutError::Timeout) {
+                return;
+            }
+        }
     }
 
     /// Listing and opening devices takes time, so another thread does it, until it has succeeded or
@@ -81,7 +96,7 @@ impl Sink for Speaker {
     /// Waits a moment, so that the end is heard.
     fn finish(self: Box<Self>, _: &Hop, _: &mut Outbox) -> Result<()> {
         if let Some(mut playing) = self.playing {
-            playing.playout.push(&[0.0; 512]);
+            playing.playout.push(&END);
             std::thread::sleep(Duration::from_secs_f32(playing.playout.waiting_s() + 2.0 * PERIOD_S));
         }
         Ok(())

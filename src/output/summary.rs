@@ -35,13 +35,15 @@ struct SourceTotals {
 pub(crate) struct Summary {
     heard: ArrayVec<SourceTotals, KEPT>,
     forgotten: usize,
-    duration_s: f64,
+    /// It begins anew at a seek, as the ids do.
+    start_s: f64,
+    end_s: f64,
 }
 
 impl Sink for Summary {
     fn take(&mut self, hop: &Hop, outbox: &mut Outbox) -> Result<()> {
         if outbox.events.contains(&Event::Reset) {
-            *self = Self::default();
+            *self = Self { start_s: hop.time_s(), ..Self::default() };
         }
         self.add(hop.time_s(), hop.sources());
         Ok(())
@@ -54,7 +56,7 @@ impl Sink for Summary {
 
 impl Summary {
     fn add(&mut self, time_s: f64, sources: &[Source]) {
-        self.duration_s = time_s;
+        self.end_s = time_s;
         for &source in sources {
             let known = self.heard.iter().position(|heard| heard.first.id == source.id);
             let place = known.unwrap_or_else(|| self.admit(source, time_s));
@@ -88,10 +90,13 @@ impl Summary {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let total = self.heard.len() + self.forgotten;
+        let since =
+            if self.start_s > 0.0 { format!(", from {:.1} s on", self.start_s) } else { String::new() };
+        let span = format!("in {:.1} s{since}", self.end_s - self.start_s);
         if total == 0 {
-            return write!(f, "No source in {:.1} s.", self.duration_s);
+            return write!(f, "No source {span}.");
         }
-        write!(f, "{} in {:.1} s:", count(total, "source"), self.duration_s)?;
+        write!(f, "{} {span}:", count(total, "source"))?;
         write!(f, "\n    id  azimuth  elevation  sounded  between")?;
         let mut longest: Vec<&SourceTotals> = self.heard.iter().collect();
         longest.sort_by_key(|heard| std::cmp::Reverse(heard.hops));
@@ -159,6 +164,13 @@ mod tests {
             summary.to_string().lines().last().unwrap(),
             "     1       0°          -    2.4 s  0.0 and 2.4 s"
         );
+    }
+
+    #[test]
+    fn after_a_seek_it_gives_the_time_that_was_heard() {
+        let mut summary = Summary { start_s: 9.6, ..Summary::default() };
+        (200..=250).for_each(|hop| add(&mut summary, hop, 1, 77.0));
+        assert!(summary.to_string().starts_with("1 source in 2.4 s, from 9.6 s on:"), "{summary}");
     }
 
     #[test]

@@ -11,6 +11,7 @@ use crate::engine::Backend;
 use crate::error::Result;
 use crate::event::Event;
 use crate::gcc::GccPlan;
+use crate::ingest::Band;
 
 impl Pipeline {
     /// The hop that [`advance`](Self::advance) has just made ready.
@@ -22,6 +23,7 @@ impl Pipeline {
             beams: self.beams.as_ref(),
             beam_targets: self.draft.beam_targets.as_deref(),
             map: self.draft.map.as_ref(),
+            sky_points: self.sky.as_ref().map_or(&[], |sky| &sky.picked),
             echo_removed_db: self.now.echo.removed_db,
             yaw_deg: self.tracker.yaw_deg(),
             follows_skip: self.draft.follows_skip,
@@ -53,6 +55,10 @@ impl Pipeline {
 
     pub(crate) fn array(&self) -> &Array {
         &self.array
+    }
+
+    pub(crate) fn band(&self) -> Band {
+        self.band
     }
 
     /// Each microphone's place among the input's channels.

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use crate::beam::{BeamTarget, Beams, SourceAudio};
 use crate::event::Event;
 use crate::locate::DirectionMap;
+use crate::sky::Point;
 use crate::track::Source;
 
 /// All that has happened since the hop before: usually 48 ms of input.
@@ -22,6 +23,8 @@ pub struct Hop<'a> {
     /// There are none unless the main beam runs.
     pub(crate) beam_targets: Option<&'a [BeamTarget]>,
     pub(super) map: Option<&'a DirectionMap>,
+    /// There are none unless they were asked for. With batches they are ahead of the estimates.
+    pub(crate) sky_points: &'a [Point],
     pub(super) echo_removed_db: Option<f32>,
     pub(super) yaw_deg: Option<f32>,
     /// Whether the clock has jumped since the hop before.

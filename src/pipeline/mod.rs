@@ -1,6 +1,7 @@
 //! Samples in, hops out: the one chain of stages behind the program and the library.
 
 mod beamformer;
+mod changes;
 mod first_echo;
 mod for_the_program;
 mod hop;
@@ -12,13 +13,14 @@ mod telling;
 mod turning;
 
 use crate::array::Array;
-use crate::beam::{BeamTargets, Beams, Steer, Wanted};
+use crate::beam::{BeamTargets, Beams, Steer};
 use crate::dsp::check_rate;
 use crate::engine::Backend;
 use crate::error::{Error, Result, refuse};
 use crate::event::Event;
 use crate::ingest::{Band, Capacity, Ingest, Position};
-use crate::locate::{DirectionMap, Estimator, Options, PeakFinder, Peaks};
+use crate::locate::{DirectionMap, Estimator, PeakFinder, Peaks};
+use crate::sky::Picker;
 use crate::track::{MAX_TRACKS, Observation, Tracker};
 pub use beamformer::Beamformer;
 use first_echo::FirstEcho;
@@ -34,6 +36,7 @@ use turning::{HEARD_EARLIER, Pose, Turning};
 const HOPS_TO_SHARE: usize = 8;
 /// With this many threads the ingest keeps up with a server GPU.
 const MAX_THREADS: usize = 4;
+const BAND_ABOVE_ECHO: &str = "no echo is cancelled with a band that reaches so high";
 
 /// Finds and follows the sources around an array, and listens to them.
 ///
@@ -72,6 +75,8 @@ pub struct Pipeline {
     tracker: Tracker,
     /// They are made when audio is first wanted.
     beams: Option<Beams>,
+    /// There is none unless somebody looks at the sky map.
+    sky: Option<Picker>,
     /// How far the hops have got. The ingest can be two batches ahead.
     now: Position,
     /// The samples per channel that the clock has been moved over.
@@ -114,8 +119,10 @@ impl Pipeline {
         let cancels = options.echo_cancel && !band.is_moved();
         let in_use =
             array.clone().with_reference_channels(if cancels { array.reference_channels() } else { &[] })?;
+        let mut ingest = Ingest::new(&in_use, rate_hz, channels, capacity)?;
+        ingest.listen_to(band, array);
         let mut pipeline = Self {
-            ingest: Ingest::new(&in_use, rate_hz, channels, capacity)?.listening_to(band, array),
+            ingest,
             band,
             turning: Turning::new(array.axes(), runner.past_hops() + 2 * batch_hops),
             own_network: None,
@@ -123,6 +130,7 @@ impl Pipeline {
             first_echo: FirstEcho::default(),
             tracker: Tracker::new(array),
             beams: None,
+            sky: None,
             now: Position::default(),
             skipped: 0,
             teller: Teller::default(),
@@ -139,7 +147,7 @@ impl Pipeline {
             pipeline.own_network = Some(OwnNetwork::new(network, fitted, array, channels, backend, events)?);
         }
         if options.echo_cancel && !cancels && !array.reference_map(channels)?.is_empty() {
-            pipeline.note(Event::warning("no echo is cancelled with a band that reaches so high"));
+            pipeline.note(Event::warning(BAND_ABOVE_ECHO));
         }
         let (processor, gpu_failure) = (pipeline.processor(), pipeline.gpu_failure());
         tracing::debug!(
@@ -184,6 +192,7 @@ impl Pipeline {
             }
             for hop in first_hop..self.ingest.hops() {
                 self.turning.read_off(hop, self.time_at(self.ingest.end_of_hop(hop)));
+                self.sky.iter_mut().for_each(|sky| sky.take(self.ingest.spectra(hop..hop + 1).0));
             }
             if let Err(fault) = self.runner.exchange(&self.ingest, &self.turning, &mut self.draft.events) {
                 // The beams' network shares the GPU, so it can only repeat the fault.
@@ -279,44 +288,6 @@ impl Pipeline {
         self.turning.give(time_s, yaw_deg, self.time_s())
     }
 
-    /// Points the main beam elsewhere. The change fades in over 64 ms.
-    pub fn steer(&mut self, steer: Steer) -> Result<()> {
-        self.options.beam.steer = steer.checked()?;
-        self.beams.iter_mut().for_each(|beams| beams.configure(wanted(&self.options)));
-        Ok(())
-    }
-
-    /// The options that hold now.
-    pub fn options(&self) -> &PipelineOptions {
-        &self.options
-    }
-
-    /// Changes the options from the next hop on. The back end, the model, the network, the band, the batch size
-    /// and `echo_cancel` are fixed, and a change of them is refused.
-    pub fn set_options(&mut self, options: &PipelineOptions) -> Result<()> {
-        let (old, new) = (&self.options.locate, &options.locate);
-        new.check(&self.array)?;
-        options.beam.check()?;
-        if (old.backend, old.band_hz, old.batch_hops) != (new.backend, new.band_hz, new.batch_hops)
-            || !old.model.is(&new.model)
-            || old.network != new.network
-        {
-            refuse!(
-                "the back end, the model, the network, the band and the batch size cannot change; make a new pipeline"
-            );
-        }
-        if self.options.echo_cancel != options.echo_cancel {
-            refuse!("echo cancelling cannot be turned on or off; make a new pipeline");
-        }
-        let has_new_settings = settings(old) != settings(new);
-        self.configure_beams(options)?;
-        if has_new_settings {
-            self.note(settings(new));
-        }
-        self.options = options.clone();
-        Ok(())
-    }
-
     /// Where it runs: never [`Backend::Auto`].
     pub fn backend(&self) -> Backend {
         self.runner.engine.backend()
@@ -334,6 +305,7 @@ impl Pipeline {
             self.draft.events.clear();
             self.draft = Draft { events: std::mem::take(&mut self.draft.events), ..Draft::default() };
             self.beams.iter_mut().for_each(Beams::clear_audio);
+            self.sky.iter_mut().for_each(|sky| sky.picked.clear());
         }
     }
 
@@ -388,19 +360,6 @@ impl Pipeline {
         }
     }
 
-    fn configure_beams(&mut self, options: &PipelineOptions) -> Result<()> {
-        self.open_draft();
-        if let Some(beams) = &mut self.beams {
-            beams.configure(wanted(options));
-        } else if options.beam_audio || options.source_audio {
-            let mut beams = Beams::new(&self.array, self.backend_for_others(), wanted(options), self.now)?;
-            beams.set_origin(self.seconds(self.skipped));
-            self.beams = Some(beams);
-            self.tell_the_beams();
-        }
-        Ok(())
-    }
-
     /// Where the locator has no GPU, no other stage looks for one.
     fn backend_for_others(&self) -> Backend {
         if self.backend() == Backend::Cpu { Backend::Cpu } else { self.options.locate.backend }
@@ -413,13 +372,4 @@ impl Pipeline {
     fn seconds(&self, len: u64) -> f64 {
         len as f64 / f64::from(self.ingest.rate_hz())
     }
-}
-
-fn wanted(options: &PipelineOptions) -> Wanted<'_> {
-    Wanted { options: &options.beam, main: options.beam_audio, sources: options.source_audio }
-}
-
-fn settings(options: &Options) -> Event {
-    let Options { estimator, threshold, only_speech, ref ignore, ref within, .. } = *options;
-    Event::Settings { estimator, threshold, only_speech, ignore: ignore.clone(), within: within.clone() }
 }

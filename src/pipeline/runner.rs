@@ -56,6 +56,11 @@ impl Runner {
         })
     }
 
+    /// For taking over from another runner, which has dealt with all before `hop`.
+    pub fn starting_at(self, hop: u64) -> Self {
+        Self { submitted: hop..hop, ..self }
+    }
+
     /// The hops before the newest batch whose spectra it may ask for.
     pub fn past_hops(&self) -> usize {
         if self.engine.can_fall_back() { WARM_UP_HOPS + self.engine.stage.max_hops() } else { 0 }

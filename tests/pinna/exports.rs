@@ -89,7 +89,9 @@ fn a_named_pipe_gets_what_a_file_gets_and_a_stream_has_no_number_of_frames() {
     sandbox
         .shell("cat pipe > log & $PINNA replay in.wav --array respeaker-usb-v2 --headless --log pipe; wait");
     assert!(sandbox.text("log").lines().last().unwrap().contains("\"end\""));
-    let streamed = sandbox.shell("cat in.wav | $PINNA features - --out -").stdout;
+    let streamed = sandbox
+        .shell("tail -c +45 in.wav | $PINNA features - --raw s16le --rate 16000 --channels 6 --out -")
+        .stdout;
     assert!(String::from_utf8_lossy(&streamed[..128]).contains("'shape': (-1, 15, 40, 121)"));
     assert_eq!(streamed[128..], sandbox.read("f.npy")[128..]);
 }

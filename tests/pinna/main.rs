@@ -28,6 +28,7 @@ mod replay;
 mod rig;
 mod scene;
 mod segments;
+mod sky;
 mod steering;
 mod symmetry;
 mod turning;

@@ -25,13 +25,11 @@ fn the_plot_puts_a_source_at_its_time_and_azimuth() {
     let sandbox = Sandbox::new().with("in.wav", scene.wav());
     sandbox.succeed("replay in.wav --array respeaker-usb-v2 --plot out.png");
     let (size, marks) = find(&sandbox.read("out.png"), ORANGE);
-    assert!(size == (1400, 640) && marks.len() > 200);
-    // The timeline's second half, a quarter of the way down.
-    assert!(
-        marks.iter().all(|(x, y)| (540..1010).contains(x) && (165..195).contains(y)),
-        "{:?}",
-        (marks[0], marks.last())
-    );
+    let (timeline, sky): (Vec<_>, Vec<_>) = marks.into_iter().partition(|&(_, y)| y < 640);
+    assert!(size == (1400, 1240) && timeline.len() > 200 && sky.len() > 200);
+    // The timeline's second half, a quarter of the way down; and near the bottom of the sky.
+    assert!(timeline.iter().all(|(x, y)| (540..1010).contains(x) && (165..195).contains(y)), "{timeline:?}");
+    assert!(sky.iter().all(|(x, y)| (670..740).contains(x) && (1130..1220).contains(y)), "{sky:?}");
     sandbox.refuses("replay in.wav --array respeaker-usb-v2 --plot in.wav", "is also an input");
 }
 
@@ -80,7 +78,9 @@ fn the_real_window_draws_the_demo_saves_it_and_ends_on_a_signal() {
 fn on_a_busy_machine_the_window_loses_no_live_audio() {
     use crate::rig::{Running, compile_library};
 
-    let (sandbox, scene) = (Sandbox::new(), Scene::new(&preset("respeaker-usb-v2"), 16000, 6, 1.0));
+    // All views are open at first, and the talkers give each of them work.
+    let scene = Scene::new(&preset("respeaker-usb-v2"), 16000, 6, 2.0).talker(40.0, 10.0, 0.0..1.5);
+    let (sandbox, scene) = (Sandbox::new(), scene.talker(200.0, 30.0, 0.5..2.0));
     sandbox.card("Array", "ReSpeaker", (6, 16000, "S16_LE"), &scene.pcm16());
     compile_library("busy.c", &sandbox.path("busy.so"));
     let (server, display) = sandbox.display();
@@ -90,4 +90,5 @@ fn on_a_busy_machine_the_window_loses_no_live_audio() {
     assert!(!running.end_with("TERM").stderr.contains("headless"));
     server.end_with("TERM");
     assert_eq!(sandbox.events("queue_full").len(), 0);
+    assert!(!sandbox.events("segment_end").is_empty());
 }

@@ -67,6 +67,7 @@ impl Sandbox {
         command
             .env("ALSA_CONFIG_PATH", folder.join("alsa.conf"))
             .env("HOME", folder)
+            .env("XDG_DATA_HOME", folder)
             .env("XDG_RUNTIME_DIR", folder)
             .env("PULSE_RUNTIME_PATH", folder);
         command.env("PULSE_SERVER", format!("unix:{}", folder.join("socket").display()));

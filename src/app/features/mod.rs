@@ -1,6 +1,5 @@
 //! `pinna features`: the filter-bank tensor of a recording or a sound card, streamed into a NumPy file or a pipe.
 
-mod npy;
 mod tensor;
 
 use std::io;
@@ -16,8 +15,8 @@ use super::terminal::say;
 use crate::Array;
 use crate::error::{Error, Result, refuse};
 use crate::input::{Input, Message, Supply};
+use crate::output::Npy;
 use crate::output::create;
-use npy::Npy;
 use tensor::Tensor;
 
 /// A file is read in blocks of this many samples per channel, whose frames go through the filter bank together.
@@ -61,7 +60,7 @@ pub(super) fn run(args: &FeaturesArgs) -> Result<()> {
     let (supply, end) =
         (input.start(BLOCK_LEN)?, args.duration.map_or(u64::MAX, |seconds| format.len(seconds)));
     let written =
-        Npy::new(file, expected, tensor.frame_shape()).map_err(Stop::Writing).and_then(|mut npy| {
+        Npy::new(file, expected, &tensor.frame_shape()).map_err(Stop::Writing).and_then(|mut npy| {
             stream(supply, end, &mut tensor, &mut npy)?;
             npy.finish().map(|()| npy).map_err(Stop::Writing)
         });

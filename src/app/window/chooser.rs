@@ -2,18 +2,33 @@
 
 use std::path::{Path, PathBuf};
 
-use eframe::egui::{Button, ComboBox, ScrollArea, TextEdit, Ui};
+use eframe::egui::{Button, ComboBox, Label, RichText, ScrollArea, TextEdit, Ui};
+use serde::{Deserialize, Serialize};
 
+use super::paint::{ALARM, FAINT};
 use crate::app::args::{ArrayArgs, FileArgs, LiveArgs};
 use crate::app::job::JobInput;
 use crate::array::presets;
+use crate::error::{Result, refuse};
 use crate::input::card::{self, Kind};
+use crate::text::count;
 
 const ARRAY_ENDINGS: [&str; 5] = ["toml", "cfg", "xml", "csv", "txt"];
 const AUDIO_ENDINGS: [&str; 2] = ["wav", "flac"];
 
+/// The array and the sound card that were used last.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Chosen {
+    array: Option<PathBuf>,
+    device: Option<String>,
+}
+
 pub(super) struct Chooser {
     array: ArrayArgs,
+    /// A few words on that array, or what is wrong with it, once it has been read.
+    description: Option<Result<String>>,
+    last_device: Option<String>,
     /// Ids and names, once they have been asked for.
     pub devices: Option<Vec<(String, String)>>,
     folder: PathBuf,
@@ -22,24 +37,48 @@ pub(super) struct Chooser {
 }
 
 impl Chooser {
-    pub fn new(array: Option<&ArrayArgs>) -> Self {
-        let first_preset =
-            || ArrayArgs { array: presets::ALL[0].id.into(), rotate: None, speed_of_sound: None };
-        let folder = std::env::current_dir().unwrap_or_else(|_| "/".into());
-        Self { array: array.cloned().unwrap_or_else(first_preset), devices: None, folder, entries: None }
+    pub fn new(chosen: Chosen) -> Self {
+        Self {
+            array: ArrayArgs::of(chosen.array.unwrap_or(presets::ALL[0].id.into())),
+            description: None,
+            last_device: chosen.device,
+            devices: None,
+            folder: std::env::current_dir().unwrap_or_else(|_| "/".into()),
+            entries: None,
+        }
     }
 
-    /// An array file becomes the array. Anything else is to be replayed.
-    pub fn take_file(&mut self, path: PathBuf) -> Option<JobInput> {
-        if ends_in(&path, &ARRAY_ENDINGS) {
-            self.array.array = path;
-            return None;
+    pub fn chosen(&self) -> Chosen {
+        // The next start may be in another folder.
+        let file = std::path::absolute(&self.array.array).ok().filter(|_| preset_id(&self.array).is_none());
+        Chosen { array: file.or(Some(self.array.array.clone())), device: self.last_device.clone() }
+    }
+
+    /// Takes over the array and the sound card of an input that is opened.
+    pub fn follow(&mut self, input: &JobInput) {
+        if let JobInput::Replay(_, array) | JobInput::Live(_, array) = input {
+            (self.array, self.description) = (array.clone(), None);
         }
-        Some(JobInput::Replay(FileArgs::of(path), self.array.clone()))
+        if let JobInput::Live(live, _) = input {
+            self.last_device = live.device.clone();
+        }
+    }
+
+    /// An array file becomes the array, and anything else is to be replayed. One that cannot be read changes nothing.
+    pub fn take_file(&mut self, path: PathBuf) -> Result<Option<JobInput>> {
+        if ends_in(&path, &ARRAY_ENDINGS) {
+            let array = ArrayArgs { array: path, ..self.array.clone() };
+            (self.description, self.array) = (Some(Ok(describe(&array)?)), array);
+            return Ok(None);
+        }
+        check_is_file(&path)?;
+        let recording = FileArgs::of(path);
+        recording.open().and_then(|_| describe(&self.array))?;
+        Ok(Some(JobInput::Replay(recording, self.array.clone())))
     }
 
     /// Returns the input that was chosen, and whether to go back to the run.
-    pub fn show(&mut self, ui: &mut Ui, can_return: bool) -> (Option<JobInput>, bool) {
+    pub fn show(&mut self, ui: &mut Ui, can_return: bool) -> (Result<Option<JobInput>>, bool) {
         let (mut chosen, mut back) = (None, false);
         ui.horizontal(|ui| {
             back = can_return && ui.button("Back").clicked();
@@ -51,32 +90,41 @@ impl Chooser {
         });
         ui.separator();
         ui.horizontal(|ui| self.array_row(ui));
+        let description = self.description.get_or_insert_with(|| describe(&self.array));
+        let text = match description {
+            Ok(words) => RichText::new(&*words).color(FAINT),
+            Err(error) => RichText::new(error.to_string()).color(ALARM),
+        };
+        ui.add(Label::new(text).wrap());
+        let has_array = description.is_ok();
         ui.separator();
-        ui.columns(2, |columns| {
-            let live = self.device_list(&mut columns[0]);
-            chosen = chosen.take().or(live).or(self.file_list(&mut columns[1]));
+        let (live, file) = ui.columns_const(|[left, right]| {
+            (left.add_enabled_ui(has_array, |ui| self.device_list(ui)).inner, self.file_list(right))
         });
-        (chosen, back)
+        (file.map_or(Ok(chosen.or(live)), |path| self.take_file(path)), back)
     }
 
     fn array_row(&mut self, ui: &mut Ui) {
-        let name = ui.strong("Your array");
-        let mut text = self.array.array.to_string_lossy().into_owned();
-        let before = text.clone();
-        ComboBox::from_id_salt("preset")
-            .selected_text("Presets")
-            .height(400.0)
-            .show_ui(ui, |ui| {
-                for preset in presets::ALL {
-                    ui.selectable_value(&mut text, preset.id.to_owned(), preset.id);
-                }
-            })
-            .response
-            .labelled_by(name.id);
+        let (name, preset, before) =
+            (ui.strong("Your array"), preset_id(&self.array), self.array.array.clone());
+        let presets =
+            ComboBox::from_id_salt("preset").selected_text(preset.unwrap_or("Presets")).height(400.0);
+        let presets = presets.show_ui(ui, |ui| {
+            for preset in presets::ALL {
+                ui.selectable_value(&mut self.array.array, preset.id.into(), preset.id);
+            }
+        });
+        presets.response.labelled_by(name.id);
         let hint = ui.label("or an array file:");
-        ui.add(TextEdit::singleline(&mut text).desired_width(f32::INFINITY)).labelled_by(hint.id);
-        if text != before {
+        let mut text = if preset.is_some() { String::new() } else { before.to_string_lossy().into_owned() };
+        let field = TextEdit::singleline(&mut text)
+            .hint_text("its path, or pick it below")
+            .desired_width(f32::INFINITY);
+        if ui.add(field).labelled_by(hint.id).changed() {
             self.array.array = text.into();
+        }
+        if self.array.array != before {
+            self.description = None;
         }
     }
 
@@ -96,7 +144,10 @@ impl Chooser {
             ui.label("There is no sound input. Plug the array in, and look again.");
             return None;
         }
-        let mut chosen = ui.button("The one that fits the array").clicked().then_some(None);
+        let last =
+            self.last_device.as_ref().filter(|last| ui.button(format!("As last time: {last}")).clicked());
+        let mut chosen =
+            ui.button("The one that fits the array").clicked().then_some(None).or(last.cloned().map(Some));
         ScrollArea::vertical().id_salt("devices").auto_shrink(false).show(ui, |ui| {
             for (id, name) in devices {
                 if ui.add(Button::new(format!("{name} ({id})")).truncate()).clicked() {
@@ -107,7 +158,7 @@ impl Chooser {
         chosen.map(|device| JobInput::Live(LiveArgs { device, ..LiveArgs::default() }, self.array.clone()))
     }
 
-    fn file_list(&mut self, ui: &mut Ui) -> Option<JobInput> {
+    fn file_list(&mut self, ui: &mut Ui) -> Option<PathBuf> {
         ui.horizontal(|ui| {
             ui.strong("Replay a recording");
             ui.label("or drop one on the window");
@@ -115,7 +166,7 @@ impl Chooser {
         let mut clicked = None;
         ui.horizontal(|ui| {
             clicked = self.folder.parent().filter(|_| ui.button("Up").clicked()).map(Path::to_owned);
-            ui.add(eframe::egui::Label::new(self.folder.to_string_lossy()).truncate());
+            ui.add(Label::new(self.folder.to_string_lossy()).truncate());
         });
         let entries = self.entries.get_or_insert_with(|| list(&self.folder));
         ScrollArea::vertical().id_salt("files").auto_shrink(false).show_rows(
@@ -138,8 +189,36 @@ impl Chooser {
             self.folder = path;
             return None;
         }
-        self.take_file(path)
+        Some(path)
     }
+}
+
+fn preset_id(array: &ArrayArgs) -> Option<&'static str> {
+    presets::ALL.iter().map(|preset| preset.id).find(|&id| array.array == Path::new(id))
+}
+
+fn describe(array: &ArrayArgs) -> Result<String> {
+    if array.array.as_os_str().is_empty() {
+        refuse!("choose a preset or an array file");
+    }
+    if preset_id(array).is_none() {
+        check_is_file(&array.array)?;
+    }
+    let array = array.load()?;
+    Ok(format!(
+        "{}: {}, {}",
+        array.name(),
+        count(array.mics().len(), "microphone"),
+        array.axes().shape.name()
+    ))
+}
+
+/// Reading a pipe or a device could freeze the window.
+fn check_is_file(path: &Path) -> Result<()> {
+    if path.exists() && !path.is_file() {
+        refuse!("{} is not a file; choose one", path.display());
+    }
+    Ok(())
 }
 
 fn list(folder: &Path) -> Vec<PathBuf> {

@@ -1,50 +1,40 @@
 //! The two rows of controls, and their keys.
 
-use eframe::egui::{Align, Button, ComboBox, Grid, Key, Label, Layout, RichText, Slider, Ui};
+use eframe::egui::{self, Align, Button, ComboBox, Grid, Key, Label, RichText, Slider, Ui};
 
-use super::paint::ALARM;
-use super::snapshot::{Settings, Setup, Snapshot};
+use super::action::Action;
+use super::paint::{ALARM, named};
+use super::run::{Saved, Settings, Setup, Snapshot};
+use super::views::{Layout, View};
+use super::widgets::{lasting_menu, pressed, toggle};
 use crate::{Estimator, Steer};
 
 const SPEEDS: [f32; 6] = [0.25, 0.5, 1.0, 2.0, 4.0, 8.0];
 const STEP_S: f64 = 5.0;
-const KEYS: [(&str, &str); 12] = [
+const KEYS: [(&str, &str); 14] = [
     ("Space", "pause or play"),
     ("Left, Right", "5 s back or on"),
     ("Up, Down", "raise or lower the threshold"),
     ("E", "the other estimator"),
-    ("N, B", "the next pair, or the one before"),
+    ("N, B", "the next pair or page, or the one before"),
     ("A", "all pairs, or one"),
     ("P", "listen to the beam, or stop"),
     ("T", "let the beam track"),
-    ("R", "start or stop recording"),
-    ("L", "start or stop logging"),
-    ("S", "save a PNG"),
+    ("R, M, G, L", "save the channels, the beam, the segments or the log, or stop"),
+    ("S", "save a picture"),
+    ("C", "check the array"),
+    ("1 to 6", "hide or show a view"),
+    ("Escape", "shrink an enlarged view"),
     ("O", "open another input"),
 ];
 
-/// What a control asks for, beyond a change of the settings.
-pub(super) enum Action {
-    Choose,
-    Seek(f64),
-    Record,
-    Log,
-    Picture,
-    Listen,
-}
-
-/// Whether `key` was pressed, and not typed into a field or meant for a control with the focus.
-pub(super) fn pressed(ui: &Ui, key: Key) -> bool {
-    !ui.ctx().egui_wants_keyboard_input()
-        && ui.input(|input| input.modifiers.is_none() && input.key_pressed(key))
-}
-
-/// A button that stays down, and looks like a button also when it is up.
-pub(super) fn toggle(ui: &mut Ui, value: &mut bool, text: &str) {
-    *value ^= ui.add(Button::new(text).selected(*value)).clicked();
-}
-
-pub(super) fn show(ui: &mut Ui, settings: &mut Settings, snapshot: &Snapshot, setup: &Setup) -> Vec<Action> {
+pub(super) fn show(
+    ui: &mut Ui,
+    settings: &mut Settings,
+    layout: &mut Layout,
+    snapshot: &Snapshot,
+    setup: &Setup,
+) -> Vec<Action> {
     let mut actions = Vec::new();
     ui.add_space(2.0);
     ui.horizontal(|ui| transport(ui, settings, snapshot, setup, &mut actions));
@@ -52,7 +42,16 @@ pub(super) fn show(ui: &mut Ui, settings: &mut Settings, snapshot: &Snapshot, se
         estimation(ui, settings);
         ui.separator();
         beam(ui, settings, snapshot, &mut actions);
-        ui.with_layout(Layout::right_to_left(Align::Center), |ui| files(ui, snapshot, &mut actions));
+        ui.with_layout(egui::Layout::right_to_left(Align::Center), |ui| {
+            keys(ui);
+            views(ui, layout);
+            if ui.button("Check").on_hover_text("Test the microphones and their wiring").clicked()
+                || pressed(ui, Key::C)
+            {
+                actions.push(Action::Check);
+            }
+            saving(ui, snapshot, &mut actions);
+        });
     });
     actions
 }
@@ -100,7 +99,7 @@ fn transport(
         }
     }
     let input = setup.input.rsplit('/').next().unwrap_or_default();
-    ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+    ui.with_layout(egui::Layout::right_to_left(Align::Center), |ui| {
         filters(ui, settings);
         ui.add(Label::new(format!("{input} · {}", setup.array.name())).truncate());
     });
@@ -153,8 +152,7 @@ fn beam(ui: &mut Ui, settings: &mut Settings, snapshot: &Snapshot, actions: &mut
     }
 }
 
-/// From the right.
-fn files(ui: &mut Ui, snapshot: &Snapshot, actions: &mut Vec<Action>) {
+fn keys(ui: &mut Ui) {
     ui.menu_button("Keys", |ui| {
         Grid::new("keys").show(ui, |ui| {
             for (key, effect) in KEYS {
@@ -164,15 +162,44 @@ fn files(ui: &mut Ui, snapshot: &Snapshot, actions: &mut Vec<Action>) {
             }
         });
     });
-    for (text, active, key, action) in [
-        ("Save PNG", false, Key::S, Action::Picture),
-        ("Log", snapshot.logging, Key::L, Action::Log),
-        ("Record", snapshot.recording, Key::R, Action::Record),
-    ] {
-        if ui.add(Button::new(text).selected(active)).clicked() || pressed(ui, key) {
-            actions.push(action);
+}
+
+fn views(ui: &mut Ui, layout: &mut Layout) {
+    lasting_menu(ui, "Views", |ui| {
+        for view in View::ALL {
+            let check_box = ui.checkbox(&mut layout.shows(view), format!("Show {}", view.title()));
+            if check_box.changed() {
+                layout.toggle(view);
+            }
         }
+        if ui.button("Restore the first layout").clicked() {
+            *layout = Layout::default();
+        }
+    });
+    View::ALL.into_iter().filter(|view| pressed(ui, view.key())).for_each(|view| layout.toggle(view));
+    if pressed(ui, Key::Escape) {
+        layout.enlarged = None;
     }
+}
+
+fn saving(ui: &mut Ui, snapshot: &Snapshot, actions: &mut Vec<Action>) {
+    let choices = Saved::ALL.into_iter().zip(["Raw channels", "The beam", "The segments", "The log"]);
+    let title =
+        if snapshot.saving.is_empty() { RichText::new("Save") } else { RichText::new("Saving").color(ALARM) };
+    let menu = ui.menu_button(title, |ui| {
+        ui.label(if snapshot.ended { "The recording has ended." } else { "From now until it is unticked:" });
+        for (saved, name) in choices {
+            let mut is_on = snapshot.saving.contains(&saved);
+            if ui.add_enabled(!snapshot.ended, egui::Checkbox::new(&mut is_on, name)).changed() {
+                actions.push(Action::Save(saved));
+            }
+        }
+        actions.extend(ui.button("A picture of the window").clicked().then_some(Action::Picture));
+    });
+    named(menu.response, "Save");
+    let keys = Saved::ALL.into_iter().zip([Key::R, Key::M, Key::G, Key::L]);
+    actions.extend(keys.filter(|&(_, key)| pressed(ui, key)).map(|(saved, _)| Action::Save(saved)));
+    actions.extend(pressed(ui, Key::S).then_some(Action::Picture));
 }
 
 /// Returns whether it was dismissed.

@@ -1,18 +1,18 @@
 //! The desktop window. It only ever reads the newest snapshot of a run on another thread.
 
+mod action;
 mod app;
+mod checking;
 mod chooser;
 mod controls;
-mod correlation;
-mod directions;
-mod health;
-mod layout;
+mod files;
 mod paint;
-mod player;
-mod snapshot;
+mod run;
+mod status;
 #[cfg(test)]
 mod tests;
-mod timeline;
+mod views;
+mod widgets;
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
@@ -43,7 +43,7 @@ pub(super) fn run(job: Option<&Job>) -> Outcome {
         .with_app_id("pinna")
         .with_inner_size([1200.0, 720.0])
         .with_min_inner_size([720.0, 420.0]);
-    let options = eframe::NativeOptions { viewport, ..Default::default() };
+    let options = eframe::NativeOptions { viewport, persist_window: false, ..Default::default() };
     let (opened, verdict) = (Cell::new(false), Cell::new(Ok(())));
 
     // The windowing libraries panic when a system library that they load is missing.
@@ -55,8 +55,11 @@ pub(super) fn run(job: Option<&Job>) -> Outcome {
         usual_hook.take().into_iter().for_each(panic::set_hook);
         let waker = context.egui_ctx.clone();
         signals::listen_and_then(move || waker.request_repaint())?;
-        Ok(Box::new(Window { app: App::new(&context.egui_ctx, job.cloned()), verdict: &verdict })
-            as Box<dyn eframe::App>)
+        let memory = context.storage.and_then(|storage| eframe::get_value(storage, eframe::APP_KEY));
+        Ok(Box::new(Window {
+            app: App::new(&context.egui_ctx, job.cloned(), memory.unwrap_or_default()),
+            verdict: &verdict,
+        }) as Box<dyn eframe::App>)
     };
     let shown =
         panic::catch_unwind(AssertUnwindSafe(|| eframe::run_native("pinna", options, Box::new(create))));
@@ -85,6 +88,14 @@ impl eframe::App for Window<'_> {
     fn ui(&mut self, ui: &mut eframe::egui::Ui, _: &mut eframe::Frame) {
         self.app.keep_frame_rate();
         self.app.show(ui);
+    }
+
+    fn save(&mut self, storage: &mut dyn eframe::Storage) {
+        eframe::set_value(storage, eframe::APP_KEY, &self.app.memory());
+    }
+
+    fn persist_egui_memory(&self) -> bool {
+        false
     }
 
     fn on_exit(&mut self, _: Option<&eframe::glow::Context>) {

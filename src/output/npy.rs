@@ -4,12 +4,11 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 
-use crate::output::can_rewrite_start;
+use super::destination::can_rewrite_start;
 
-pub(super) struct Npy {
+pub(crate) struct Npy {
     file: File,
-    /// Pairs, banks and lags.
-    frame_shape: [usize; 3],
+    frame_shape: Vec<usize>,
     /// The frames that the first header gave, if their number was known.
     promised: Option<u64>,
     values: u64,
@@ -18,7 +17,8 @@ pub(super) struct Npy {
 
 impl Npy {
     /// Where the number of `frames` is not known, a pipe's header says -1.
-    pub fn new(file: File, frames: Option<u64>, frame_shape: [usize; 3]) -> io::Result<Self> {
+    pub fn new(file: File, frames: Option<u64>, frame_shape: &[usize]) -> io::Result<Self> {
+        let frame_shape = frame_shape.to_vec();
         let npy =
             Self { can_rewrite: can_rewrite_start(&file), file, frame_shape, promised: frames, values: 0 };
         (&npy.file).write_all(&npy.header(if npy.can_rewrite { Some(0) } else { frames })).map(|()| npy)
@@ -53,8 +53,8 @@ impl Npy {
     }
 
     fn shape_with(&self, frames: Option<u64>) -> String {
-        let (frames, [pairs, banks, lags]) = (frames.map_or(-1, i128::from), self.frame_shape);
-        format!("({frames}, {pairs}, {banks}, {lags})")
+        let lens = Vec::from_iter(self.frame_shape.iter().map(usize::to_string));
+        format!("({}, {})", frames.map_or(-1, i128::from), lens.join(", "))
     }
 
     /// Always 128 bytes, so that it can be written again.

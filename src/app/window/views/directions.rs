@@ -3,20 +3,25 @@
 use std::f32::consts::TAU;
 
 use eframe::egui::{
-    Align2, Color32, FontId, Mesh, Painter, Pos2, Rect, Sense, Shape, Stroke, Ui, Vec2, pos2, vec2,
+    Align2, Color32, FontId, Mesh, Painter, Pos2, Rect, Sense, Shape, Stroke, Ui, UiBuilder, Vec2, pos2, vec2,
 };
 
-use super::paint::{self, ALARM, BRIGHT, FAINT, GRID, WELL, label, source_colour, text_in};
-use super::snapshot::{Settings, Setup, Snapshot};
+use super::card::Words;
 use crate::app::args::SECTOR_WIDTH_DEG;
+use crate::app::window::paint::{
+    self, ALARM, BEAM, BRIGHT, FAINT, GRID, WELL, badge, hotspot, label, named, size_of, source_colour,
+};
+use crate::app::window::run::{Settings, Setup, Snapshot};
 use crate::array::azimuth_gap_deg;
 use crate::locate::POINTS;
 use crate::track::faintest_score;
 use crate::{Sector, Source, Steer};
 
 const CNN: Color32 = Color32::from_rgb(70, 130, 200);
-const BEAM: Stroke = Stroke { width: 3.0, color: Color32::from_rgb(255, 230, 150) };
-const LIST_WIDTH: f32 = 96.0;
+const LIST_WIDTH: f32 = 100.0;
+/// A narrower view has no room for the list, and puts the sources in its corners.
+const NARROWEST_WITH_LIST: f32 = 330.0;
+const LEGEND_HEIGHT: f32 = 15.0;
 /// Room around the dial for its numbers.
 const MARGIN: f32 = 24.0;
 /// The part of the radius that the drawing of the array takes.
@@ -75,18 +80,24 @@ fn outward(angle: f32) -> Vec2 {
     Vec2::angled(-angle)
 }
 
+pub(super) fn words(setup: &Setup) -> Words {
+    let side = if setup.array.axes().is_vertical_line() { "from the side" } else { "from above" };
+    Words {
+        captions: vec![side.into(), "click to steer".into()],
+        help: "The array is in the middle. The blue lobes are the CNN's map and the white line is SRP-PHAT's; peaks \
+               below the dashed line are passed over.\n\n\
+               Click a source to follow it with the beam, or anywhere else to hold that direction. A right-click or \
+               a long press ignores 30° around it, and another takes that back.",
+    }
+}
+
 pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup, settings: &mut Settings) {
     let vertical = setup.array.axes().is_vertical_line();
-    ui.horizontal(|ui| {
-        ui.strong("Directions");
-        ui.label(if vertical {
-            "from the side; click to steer the beam"
-        } else {
-            "from above; click to steer the beam"
-        });
-    });
-    let (response, painter) = ui.allocate_painter(ui.available_size(), Sense::click());
-    let (area, list) = response.rect.split_left_right_at_x(response.rect.right() - LIST_WIDTH);
+    let (whole, painter) = ui.allocate_painter(ui.available_size(), Sense::hover());
+    let (rest, footer) = whole.rect.split_top_bottom_at_y(whole.rect.bottom() - LEGEND_HEIGHT);
+    let has_list = rest.width() >= NARROWEST_WITH_LIST;
+    let (area, list) = rest.split_left_right_at_x(rest.right() - if has_list { LIST_WIDTH } else { 0.0 });
+    let mut response = named(ui.interact(area, ui.scope_id().with("dial"), Sense::CLICK), "Direction dial");
     let dial = Dial::fit(area, &snapshot.map.cnn);
 
     dial.fill(&painter, |_| 1.0, WELL);
@@ -97,12 +108,9 @@ pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup, settings: &m
         let (angle, degrees) = (angle_of(point), (point % POINTS * 360 / POINTS) as i32);
         painter.line_segment([dial.at(angle, 0.0), dial.at(angle, 1.0)], GRID);
         let degrees = if vertical && degrees > 180 { degrees - 360 } else { degrees };
-        label(
-            &painter,
-            dial.at(angle, 1.0) + outward(angle) * vec2(16.0, 11.0),
-            Align2::CENTER_CENTER,
-            format!("{degrees}°"),
-        );
+        let at = dial.at(angle, 1.0) + outward(angle) * vec2(16.0, 11.0);
+        let number = label(&painter, at, Align2::CENTER_CENTER, format!("{degrees}°"));
+        response |= hotspot(ui, number, &format!("{degrees}° on the dial"));
     }
     let is_ignored =
         |point: usize| settings.ignore.iter().any(|sector| sector.contains(angle_of(point).to_degrees()));
@@ -119,13 +127,14 @@ pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup, settings: &m
         let (angle, colour) = (source.main_angle_deg().to_radians(), source_colour(source.id));
         let tip = dial.at(angle, 1.0) - outward(angle) * 8.0;
         painter.line_segment([dial.at(angle, 0.0), tip], (2.0, colour));
-        badge(&painter, tip, source.id);
+        response |=
+            hotspot(ui, badge(&painter, tip, source.id), &format!("Source {} on the dial", source.id));
     }
     if let Some(angle_deg) = beam_angle_deg(snapshot, settings.steer, vertical) {
         let arc = (-6..=6).map(|step| dial.at((angle_deg + 3.0 * step as f32).to_radians(), 1.0));
         painter.line(arc.collect(), BEAM);
     }
-    if let Some(at) = response.interact_pointer_pos().filter(|&at| area.contains(at)) {
+    if let Some(at) = response.interact_pointer_pos() {
         let angle_deg = -(at - dial.centre).angle().to_degrees();
         if response.clicked() {
             settings.steer = steer_at(angle_deg, snapshot, vertical);
@@ -133,8 +142,16 @@ pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup, settings: &m
             toggle_sector(&mut settings.ignore, angle_deg);
         }
     }
-    source_list(&painter, list, &snapshot.sources);
-    legend(&painter, list.left_bottom());
+    if snapshot.sources.is_empty() {
+        let text =
+            if setup.live && has_list { "No source. Talk or clap near the array." } else { "No source" };
+        ui.new_child(UiBuilder::new().max_rect(if has_list { list } else { area })).label(text);
+    } else if has_list {
+        source_list(&painter, list, &snapshot.sources);
+    } else {
+        source_corners(&painter, area, &snapshot.sources);
+    }
+    legend(&painter, footer);
 }
 
 /// Where the beam points, or will once it runs.
@@ -176,28 +193,38 @@ fn threshold_line(points: &[Pos2]) -> Vec<Shape> {
     Shape::dashed_line(points, Stroke::new(1.0, FAINT.gamma_multiply(0.7)), 3.0, 4.0)
 }
 
-/// A source's id on a disc of its colour.
-fn badge(painter: &Painter, at: Pos2, id: u64) {
-    painter.circle_filled(at, 9.0, source_colour(id));
-    painter.text(
-        at,
-        Align2::CENTER_CENTER,
-        id,
-        FontId::proportional(if id < 100 { 12.0 } else { 9.0 }),
-        Color32::BLACK,
-    );
+fn angle_text(source: &Source) -> String {
+    format!("{}°", source.main_angle_deg().round() as i32 % 360)
+}
+
+fn source_corners(painter: &Painter, area: Rect, sources: &[Source]) {
+    for (source, corner) in
+        sources.iter().zip([Align2::LEFT_TOP, Align2::RIGHT_TOP, Align2::LEFT_BOTTOM, Align2::RIGHT_BOTTOM])
+    {
+        let rect = corner.align_size_within_rect(vec2(46.0, 18.0), area);
+        badge(painter, rect.left_center() + vec2(9.0, 0.0), source.id);
+        painter.text(
+            rect.left_center() + vec2(20.0, 0.0),
+            Align2::LEFT_CENTER,
+            angle_text(source),
+            FontId::proportional(12.5),
+            BRIGHT,
+        );
+    }
 }
 
 fn source_list(painter: &Painter, list: Rect, sources: &[Source]) {
-    if sources.is_empty() {
-        label(painter, list.left_top(), Align2::LEFT_TOP, "No source.\nTalk or clap\nnear the array.");
-    }
-    let row_height = ((list.height() - 60.0) / 4.0).min(52.0);
+    let row_height = (list.height() / 4.0).min(52.0);
     for (row, source) in sources.iter().enumerate() {
         let corner = list.left_top() + vec2(0.0, row as f32 * row_height);
         badge(painter, corner + vec2(9.0, 9.0), source.id);
-        let angle = format!("{}°", source.main_angle_deg().round() as i32 % 360);
-        painter.text(corner + vec2(23.0, 0.0), Align2::LEFT_TOP, angle, FontId::proportional(16.0), BRIGHT);
+        painter.text(
+            corner + vec2(23.0, 0.0),
+            Align2::LEFT_TOP,
+            angle_text(source),
+            FontId::proportional(16.0),
+            BRIGHT,
+        );
         let kind = if source.speech > 0.5 { "talker" } else { "other" };
         label(painter, corner + vec2(LIST_WIDTH - 1.0, 4.0), Align2::RIGHT_TOP, kind);
         let height = source.azimuth_deg.and(source.elevation_deg).map_or(String::new(), |degrees| {
@@ -212,16 +239,20 @@ fn source_list(painter: &Painter, list: Rect, sources: &[Source]) {
     }
 }
 
-fn legend(painter: &Painter, bottom_left: Pos2) {
-    for (row, name) in ["beam", "threshold", "SRP-PHAT", "CNN"].into_iter().enumerate() {
-        let left = bottom_left - vec2(0.0, 7.0 + 14.0 * row as f32);
-        let sample = [left, left + vec2(17.0, 0.0)];
-        match row {
-            0 => painter.extend([Shape::line_segment(sample, BEAM)]),
-            1 => painter.extend(threshold_line(&sample)),
-            2 => painter.extend([Shape::line_segment(sample, (1.0, BRIGHT))]),
-            _ => painter.extend([Shape::line_segment(sample, (7.0, CNN))]),
-        }
-        text_in(painter, left + vec2(23.0, 0.0), Align2::LEFT_CENTER, name, FAINT);
+fn legend(painter: &Painter, footer: Rect) {
+    const SAMPLE: f32 = 10.0;
+    let names = ["CNN", "SRP-PHAT", "threshold", "beam"];
+    let width: f32 = names.iter().map(|name| SAMPLE + 3.0 + size_of(painter, name).x).sum();
+    let gap = ((footer.width() - width) / 3.0).clamp(1.0, 14.0);
+    let mut left = footer.center() - vec2((width + 3.0 * gap) / 2.0, 0.0);
+    for (index, name) in names.into_iter().enumerate() {
+        let sample = [left, left + vec2(SAMPLE, 0.0)];
+        painter.extend(match index {
+            0 => vec![Shape::line_segment(sample, (7.0, CNN))],
+            1 => vec![Shape::line_segment(sample, (1.0, BRIGHT))],
+            2 => threshold_line(&sample),
+            _ => vec![Shape::line_segment(sample, BEAM)],
+        });
+        left.x = label(painter, sample[1] + vec2(3.0, 0.0), Align2::LEFT_CENTER, name).right() + gap;
     }
 }

@@ -1,33 +1,38 @@
-//! The microphones' levels, and the line that says how the run is doing.
+//! The microphones' levels, and how much of them is an echo that is removed.
 
 use eframe::egui::{Align2, Color32, Label, Rect, RichText, Sense, Ui, pos2, remap_clamp, vec2};
 
-use super::paint::{ALARM, FAINT, WELL, label, text_in};
-use super::snapshot::{Setup, Snapshot};
-use crate::model::HOP_S;
+use super::card::Words;
+use crate::app::window::paint::{ALARM, FAINT, WELL, label, text_in};
+use crate::app::window::run::{Setup, Snapshot};
 
 const QUIETEST_DB: f32 = -80.0;
 const BAR: Color32 = Color32::from_rgb(90, 160, 140);
+const ECHO: Color32 = Color32::from_rgb(165, 145, 235);
 
-pub(super) fn levels(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup) {
+pub(super) fn words() -> Words {
+    Words {
+        captions: vec!["dBFS".into(), "by channel".into()],
+        help: "Each microphone's level below full scale, by its channel. A dead or clipping one turns red.\n\n\
+               While the echo of a loudspeaker is cancelled, the violet top of each bar is what is removed.",
+    }
+}
+
+pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup) {
     let faults = |mic: usize| {
         [(snapshot.dead_mics.contains(mic), "dead"), (snapshot.levels[mic].is_clipping(), "clips")]
     };
     let fault = |mic: usize| faults(mic).into_iter().find_map(|(present, name)| present.then_some(name));
     let mics = setup.array.mics();
     ui.spacing_mut().interact_size.y = 0.0;
-    ui.horizontal(|ui| {
-        ui.strong("Levels");
-        let named: Vec<String> = (0..mics.len())
-            .filter_map(|mic| Some(format!("{} {}", mics[mic].channel, fault(mic)?)))
-            .collect();
-        let text = if named.is_empty() {
-            RichText::new("dBFS by channel")
-        } else {
-            RichText::new(named.join(", ")).color(ALARM)
-        };
-        ui.add(Label::new(text).truncate());
-    });
+    let named = Vec::from_iter(
+        (0..mics.len()).filter_map(|mic| Some(format!("{} {}", mics[mic].channel, fault(mic)?))),
+    );
+    let echo =
+        snapshot.echo_removed_db.map(|db| RichText::new(format!("{db:.0} dB of echo removed")).color(ECHO));
+    let faults = (!named.is_empty()).then(|| RichText::new(named.join(", ")).color(ALARM));
+    // The line is there even when it is empty, so that the bars do not jump.
+    ui.add(Label::new(faults.or(echo).unwrap_or_default()).truncate());
 
     let (response, painter) = ui.allocate_painter(ui.available_size(), Sense::hover());
     let plot = Rect::from_min_max(response.rect.min + vec2(22.0, 6.0), response.rect.max - vec2(0.0, 14.0));
@@ -41,7 +46,9 @@ pub(super) fn levels(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup) {
             .shrink2(vec2(0.12 * width, 0.0));
         let faulty = fault(mic).is_some();
         painter.rect_filled(slot, 1.0, if faulty { ALARM.gamma_multiply(0.25) } else { WELL });
-        painter.rect_filled(slot.with_min_y(y(level.db())), 1.0, if faulty { ALARM } else { BAR });
+        let left_db = level.db() - snapshot.echo_removed_db.unwrap_or(0.0).max(0.0);
+        painter.rect_filled(slot.with_min_y(y(level.db())).with_max_y(y(left_db)), 1.0, ECHO);
+        painter.rect_filled(slot.with_min_y(y(left_db)), 1.0, if faulty { ALARM } else { BAR });
         if mic % (16.0 / width).ceil() as usize == 0 {
             text_in(
                 &painter,
@@ -52,26 +59,4 @@ pub(super) fn levels(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup) {
             );
         }
     }
-}
-
-pub(super) fn status(ui: &mut Ui, snapshot: &Snapshot, note: &str) {
-    ui.spacing_mut().interact_size.y = 0.0;
-    ui.horizontal(|ui| {
-        let Snapshot { processor, load, drops, .. } = snapshot;
-        ui.label(format!(
-            "{processor} · {:.1} ms a hop · load {:.0}% · {drops} drops",
-            load * HOP_S * 1e3,
-            load * 100.0
-        ));
-        if let Some(db) = snapshot.echo_removed_db {
-            ui.separator();
-            ui.label(format!("echo down {db:.0} dB"));
-        }
-        ui.separator();
-        if snapshot.device_lost {
-            ui.colored_label(ALARM, "The sound card is gone. Waiting for it to come back.");
-        } else {
-            ui.add(Label::new(RichText::new(note).color(FAINT)).truncate());
-        }
-    });
 }

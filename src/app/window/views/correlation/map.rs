@@ -4,10 +4,10 @@ use eframe::egui::{
     Align2, Color32, ColorImage, Painter, Rect, Sense, Shape, Stroke, TextureId, Ui, pos2, remap, vec2,
 };
 
-use super::{channels_of, mics_of};
+use super::pair::{channels_of, mics_of};
 use crate::Source;
-use crate::app::window::paint::{BRIGHT, GRID, WELL, label, round_step, source_colour};
-use crate::app::window::snapshot::Setup;
+use crate::app::window::paint::{BRIGHT, GRID, WELL, WHOLE, heat_colour, label, round_step, source_colour};
+use crate::app::window::run::Setup;
 
 /// The correlation at the dark end of the colour map. Lower ones say nothing more.
 const DARKEST: f32 = -0.5;
@@ -16,8 +16,7 @@ const THUMBNAIL: usize = 32;
 const WIDEST_TEXTURE: usize = 2048;
 
 fn colour(correlation: f32) -> Color32 {
-    let colour = colorous::INFERNO.eval_continuous(remap(correlation, DARKEST..=1.0, 0.0..=1.0).into());
-    Color32::from_rgb(colour.r, colour.g, colour.b)
+    heat_colour(remap(correlation, DARKEST..=1.0, 0.0..=1.0))
 }
 
 /// The pixel at `[x, y]` of a picture of `size`, where `values` is `[bank][lag]`.
@@ -80,12 +79,7 @@ impl PairMap<'_> {
         painter.rect_filled(plot, 0.0, WELL);
         let picture = Rect::from_x_y_ranges(x(-covered)..=x(covered), plot.y_range());
         let shown = Rect::from_x_y_ranges(x(-seen)..=x(seen), plot.y_range());
-        painter.with_clip_rect(shown).image(
-            texture,
-            picture,
-            Rect::from_min_max(pos2(0.0, 0.0), pos2(1.0, 1.0)),
-            Color32::WHITE,
-        );
+        painter.with_clip_rect(shown).image(texture, picture, WHOLE, Color32::WHITE);
         for edge in [x(-possible), x(possible)] {
             painter.extend(Shape::dashed_line(
                 &[pos2(edge, plot.top()), pos2(edge, plot.bottom())],
@@ -157,6 +151,7 @@ impl PairMap<'_> {
 
 fn frequency_axis(painter: &Painter, plot: Rect, centres_hz: &[f32]) {
     label(painter, plot.left_top() - vec2(4.0, 2.0), Align2::RIGHT_BOTTOM, "Hz");
+    let mut last_y = f32::INFINITY;
     for tick_hz in [250.0, 500.0, 1000.0, 2000.0, 4000.0, 6000.0, 10e3, 20e3, 40e3, 80e3] {
         let Some(bank) = centres_hz.windows(2).position(|pair| (pair[0]..pair[1]).contains(&tick_hz)) else {
             continue;
@@ -164,6 +159,10 @@ fn frequency_axis(painter: &Painter, plot: Rect, centres_hz: &[f32]) {
         let place =
             bank as f32 + 0.5 + (tick_hz - centres_hz[bank]) / (centres_hz[bank + 1] - centres_hz[bank]);
         let y = remap(place, 0.0..=centres_hz.len() as f32, plot.bottom()..=plot.top());
+        if y > last_y - 12.0 || y < plot.top() + 4.0 {
+            continue;
+        }
+        last_y = y;
         painter.hline(plot.left() - 3.0..=plot.left(), y, GRID);
         label(painter, pos2(plot.left() - 4.0, y), Align2::RIGHT_CENTER, tick_hz);
     }
