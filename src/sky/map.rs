@@ -150,11 +150,11 @@ fn vote<S: Simd>(simd: S, map: &mut SkyMap, best: f32, squarings: i32, share: f3
     }
 }
 
-/// The polynomial of the ninth degree that is nearest over a turn, which is within 1e-5.
+/// Its Chebyshev series over a turn, up to the ninth degree, which is within 1e-5.
 #[inline(always)]
 fn sine<S: Simd>(turns: Real<S>) -> Real<S> {
     let turn = turns - turns.round_ties_even();
     let square = turn * turn;
-    let inner = square.mul_add(32.768_827, -74.470_98).mul_add(square, 81.371_63);
-    turn * inner.mul_add(square, -41.331_234).mul_add(square, 6.283_056)
+    let inner = square.mul_add(32.7689, -74.470_98).mul_add(square, 81.3655);
+    turn * inner.mul_add(square, -41.331_123).mul_add(square, 6.283_054)
 }

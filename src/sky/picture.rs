@@ -27,9 +27,9 @@ impl SkyPicture {
         }
     }
 
-    /// From 0 to 1 at the map's peak, for each pixel that shows a direction.
+    /// From 0 to 1 at the map's peak, for each pixel that shows a direction. The root lets faint sources show.
     pub fn brightness(&self, map: &SkyMap) -> impl Iterator<Item = Option<f32>> {
         let peak = map.highest().max(FAINTEST_PEAK);
-        self.cells.iter().map(move |cell| Some(map.at(cell.as_ref()?) / peak))
+        self.cells.iter().map(move |cell| Some((map.at(cell.as_ref()?) / peak).sqrt()))
     }
 }

@@ -10,6 +10,8 @@ use crate::array::{Axes, Shape, unit_vector};
 
 /// How far out on a line's half circle the sources are drawn.
 const SOURCE_RADIUS: f32 = 0.8;
+/// A flat array lies level if its front has this much of z, and then has +y at the top of its picture.
+const LEVEL: f32 = 0.99;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Projection {
@@ -28,7 +30,7 @@ impl Projection {
             Shape::Line => {
                 axes.from_model(Vec3::X) * axes.from_model(Vec3::X).dot(ahead.cross(Vec3::Z)).signum()
             }
-            _ => ahead.cross(if ahead.z.abs() < 0.99 { Vec3::Z } else { Vec3::Y }).normalize(),
+            _ => ahead.cross(if ahead.z.abs() < LEVEL { Vec3::Z } else { Vec3::Y }).normalize(),
         };
         Self { axes, right, up: right.cross(ahead), ahead }
     }
@@ -46,8 +48,9 @@ impl Projection {
         match self.axes.shape {
             _ if self.axes.is_vertical_line() => "from the side",
             Shape::Line => "from above",
-            Shape::Flat => "as a camera on the array sees it",
-            Shape::Solid => "all around, as a panorama",
+            Shape::Flat if self.is_level() => ["looking down", "looking up"][usize::from(self.ahead.z > 0.0)],
+            Shape::Flat => "as a camera sees it",
+            Shape::Solid => "all around",
         }
     }
 
@@ -104,8 +107,7 @@ impl Projection {
             let place = self.shown(deg as f32 - if deg > 180 { 360.0 } else { 0.0 }, 0.0)?;
             Some((place, format!("{deg}°")))
         };
-        let meridian_deg =
-            if self.ahead.z.abs() < 0.99 { self.ahead.y.atan2(self.ahead.x).to_degrees() } else { 90.0 };
+        let meridian_deg = if self.is_level() { 90.0 } else { self.ahead.y.atan2(self.ahead.x).to_degrees() };
         let elevation = |deg: i32| {
             let side = if deg < 0 { "down" } else { "up" };
             Some((self.shown(meridian_deg, deg as f32)?, format!("{}° {side}", deg.abs())))
@@ -115,6 +117,10 @@ impl Projection {
             azimuths(90).chain([60, -60, 30, -30].into_iter().filter_map(elevation)).collect();
         labels.extend(azimuths(30).filter(|finer| azimuths(90).all(|label| label.1 != finer.1)));
         labels
+    }
+
+    fn is_level(&self) -> bool {
+        self.ahead.z.abs() >= LEVEL
     }
 
     /// A line's directions from end to end.

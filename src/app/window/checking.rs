@@ -91,7 +91,7 @@ impl CheckDialog {
         let close = ui.button("Close").clicked().then_some(Choice::Close);
         let again = ui.button("Check again").clicked().then_some(Choice::Again);
         let name = ui.label("with the sound at azimuth");
-        let field = TextEdit::singleline(&mut self.expected).hint_text("unknown").desired_width(60.0);
+        let field = TextEdit::singleline(&mut self.expected).hint_text("unknown").desired_width(72.0);
         ui.add(field).labelled_by(name.id).on_hover_text("This shows an array that is turned or mirrored");
         corrected.map(|text| Choice::Correct(text.to_owned())).or(close).or(again)
     }

@@ -3,7 +3,7 @@
 use eframe::egui::{self, Align, Button, ComboBox, Grid, Key, Label, RichText, Slider, Ui};
 
 use super::action::Action;
-use super::paint::{ALARM, named};
+use super::paint::{ALARM, named, size_of};
 use super::run::{Saved, Settings, Setup, Snapshot};
 use super::views::{Layout, View};
 use super::widgets::{lasting_menu, pressed, toggle};
@@ -101,7 +101,9 @@ fn transport(
     let input = setup.input.rsplit('/').next().unwrap_or_default();
     ui.with_layout(egui::Layout::right_to_left(Align::Center), |ui| {
         filters(ui, settings);
-        ui.add(Label::new(format!("{input} · {}", setup.array.name())).truncate());
+        let both = format!("{input} · {}", setup.array.name());
+        let fits = 1.15 * size_of(ui.painter(), &both).x < ui.available_width();
+        ui.add(Label::new(if fits { &both } else { input }).truncate()).on_hover_text(&both);
     });
 }
 

@@ -18,7 +18,8 @@ const LONGEST: usize = TIMELINE_S as usize * RATE_HZ as usize;
 pub(crate) struct Clip {
     pub id: u64,
     pub during_s: Range<f64>,
-    /// There is none until the segment has ended.
+    is_open: bool,
+    /// There is none until the segment has ended, nor if the pipeline gave none.
     pub audio: Option<Arc<[f32]>>,
 }
 
@@ -40,11 +41,13 @@ impl Tape for Recent {
 pub(super) struct Clips {
     cutter: Cutter<Recent>,
     clips: Vec<Clip>,
+    /// Whether the pipeline gives the sources' audio.
+    pub has_audio: bool,
 }
 
 impl Clips {
     pub fn new() -> Self {
-        Self { cutter: Cutter::new(), clips: Vec::new() }
+        Self { cutter: Cutter::new(), clips: Vec::new(), has_audio: true }
     }
 
     pub fn all(&self) -> Vec<Clip> {
@@ -54,27 +57,28 @@ impl Clips {
 
 impl Sink for Clips {
     fn take(&mut self, hop: &Hop, outbox: &mut Outbox) -> Result<()> {
-        let (Self { cutter, clips }, now_s) = (self, hop.time_s());
+        let (Self { cutter, clips, has_audio }, now_s) = (self, hop.time_s());
         cutter.hear(hop);
         for event in &outbox.events {
             cutter.forget(event);
             match *event {
                 Event::SegmentStart { id, start_s, .. } => {
                     cutter.begin(id, start_s, Some(Recent::default()));
-                    clips.push(Clip { id, during_s: start_s..now_s, audio: None });
+                    clips.push(Clip { id, during_s: start_s..now_s, is_open: true, audio: None });
                 }
                 Event::SegmentEnd { id, end_s, .. } => {
-                    let open = clips.iter_mut().find(|clip| clip.id == id && clip.audio.is_none());
-                    if let Some((clip, Recent(audio))) = open.zip(cutter.end(id, end_s)) {
-                        (clip.during_s.end, clip.audio) = (end_s, Some(audio.into_iter().collect()));
+                    let audio = cutter.end(id, end_s).filter(|_| *has_audio);
+                    if let Some(clip) = clips.iter_mut().find(|clip| clip.id == id && clip.is_open) {
+                        (clip.during_s.end, clip.is_open) = (end_s, false);
+                        clip.audio = audio.map(|Recent(audio)| audio.into_iter().collect());
                     }
                 }
-                Event::Reset => clips.retain(|clip| clip.audio.is_some() && clip.during_s.end <= now_s),
+                Event::Reset => clips.retain(|clip| !clip.is_open && clip.during_s.end <= now_s),
                 _ => {}
             }
         }
         cutter.release();
-        clips.iter_mut().filter(|clip| clip.audio.is_none()).for_each(|clip| clip.during_s.end = now_s);
+        clips.iter_mut().filter(|clip| clip.is_open).for_each(|clip| clip.during_s.end = now_s);
         clips.retain(|clip| clip.during_s.end >= now_s - TIMELINE_S);
         Ok(())
     }

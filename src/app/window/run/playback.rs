@@ -21,6 +21,9 @@ use crate::output::{
 use crate::pipeline::PipelineOptions;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(34);
+/// A live run that has had this load for so long does without the beams that are only for the timeline.
+const HIGH_LOAD: f32 = 0.8;
+const LONGEST_STRAIN_S: f64 = 1.0;
 
 pub(super) fn play(job: &Job, settings: Settings, link: &Link) -> Result<()> {
     let (mut run, story) = job.start(true)?;
@@ -29,8 +32,17 @@ pub(super) fn play(job: &Job, settings: Settings, link: &Link) -> Result<()> {
     run.sinks.add(Announcer(move |line| window.tell(Report::Note(line))));
     run.sinks.add(Timeline::new(run.session.pipeline().array().axes(), Some(TIMELINE_S)));
     let (setup, now) = (Arc::new(Setup::of(job, &run.session)), Instant::now());
-    let mut playback =
-        Playback { job, link, run, setup, settings, due: now, next_picture: now, ended: false };
+    let mut playback = Playback {
+        job,
+        link,
+        run,
+        setup,
+        settings,
+        due: now,
+        next_picture: now,
+        strain_s: 0.0,
+        ended: false,
+    };
     let outcome = playback.serve_views().and_then(|()| playback.until_closed());
     let finished = playback.run.finish(outcome.is_err() || !playback.ended && !playback.setup.live);
     say(playback.run.summary());
@@ -46,6 +58,8 @@ struct Playback<'a> {
     /// When a recording's next block is to be played.
     due: Instant,
     next_picture: Instant,
+    /// For how long the load has been high. It stays once that has been too long.
+    strain_s: f64,
     ended: bool,
 }
 
@@ -79,11 +93,25 @@ impl Playback<'_> {
             self.ended = true;
             return self.run.finish(false);
         }
-        if !self.setup.live {
-            let played =
-                Duration::from_secs_f64((self.run.time_s() - before_s) / f64::from(self.settings.speed));
-            // After a pause or a hiccup it goes on from here, and does not race to catch up.
-            self.due = (self.due + played).max(Instant::now() - played);
+        let step_s = self.run.time_s() - before_s;
+        if self.setup.live {
+            return self.watch_load(step_s);
+        }
+        let played = Duration::from_secs_f64(step_s / f64::from(self.settings.speed));
+        // After a pause or a hiccup it goes on from here, and does not race to catch up.
+        self.due = (self.due + played).max(Instant::now() - played);
+        Ok(())
+    }
+
+    fn watch_load(&mut self, step_s: f64) -> Result<()> {
+        if self.strain_s < LONGEST_STRAIN_S {
+            self.strain_s = if self.run.meter.load > HIGH_LOAD { self.strain_s + step_s } else { 0.0 };
+            if self.strain_s >= LONGEST_STRAIN_S {
+                self.link.window.tell(Report::Note(
+                    "the load is high, so the timeline keeps no audio of its segments".into(),
+                ));
+                self.serve_views()?;
+            }
         }
         Ok(())
     }
@@ -161,7 +189,9 @@ impl Playback<'_> {
 
         let is_beam_heard = sinks.has::<Speaker>() || sinks.has::<VirtualMic>();
         let beam_audio = is_beam_heard || sinks.has::<BeamFile>() || spectrogram == Some(Heard::Beam);
-        let source_audio = segments || sinks.has::<SegmentFiles>() || sinks.has::<Splitter>();
+        let is_saved = sinks.has::<SegmentFiles>() || sinks.has::<Splitter>();
+        let source_audio = is_saved || segments && self.strain_s < LONGEST_STRAIN_S;
+        sinks.get_mut::<Clips>().into_iter().for_each(|clips| clips.has_audio = source_audio);
         self.change(|options| {
             (options.maps, options.beam_audio, options.source_audio) = (true, beam_audio, source_audio)
         })

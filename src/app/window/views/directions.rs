@@ -18,7 +18,7 @@ use crate::track::faintest_score;
 use crate::{Sector, Source, Steer};
 
 const CNN: Color32 = Color32::from_rgb(70, 130, 200);
-const LIST_WIDTH: f32 = 100.0;
+const LIST_WIDTH: f32 = 112.0;
 /// A narrower view has no room for the list, and puts the sources in its corners.
 const NARROWEST_WITH_LIST: f32 = 330.0;
 const LEGEND_HEIGHT: f32 = 15.0;

@@ -13,7 +13,7 @@ use crate::array::unit_vector;
 use crate::sky::{Projection, SkyMap, SkyPicture};
 
 /// The time in which a vote fades to a third.
-const MEMORY_S: f64 = 0.35;
+const MEMORY_S: f64 = 0.5;
 /// The picture has about so many pixels, which is a few for each value of the map.
 const PIXELS: f32 = 24_000.0;
 

@@ -108,7 +108,7 @@ impl SpectrogramView {
 }
 
 fn axes(painter: &Painter, plot: Rect, top_hz: f32) {
-    let step_khz = round_step(top_hz / 1e3 * 18.0 / plot.height());
+    let step_khz = round_step(top_hz / 1e3 * 14.0 / plot.height());
     for khz in (0..=100).map(|tick| tick as f32 * step_khz).take_while(|&khz| khz <= top_hz / 1e3) {
         let y = remap(khz, 0.0..=top_hz / 1e3, plot.bottom()..=plot.top());
         label(

@@ -140,7 +140,7 @@ impl CorrelationView {
         let (place, count) = (self.pair / step, setup.gcc.pairs.len().div_ceil(step));
         let (first, second) = channels_of(setup, self.pair);
         let text = if self.all_pairs {
-            format!("{} of {count}", place + 1)
+            format!("page {}/{count}", place + 1)
         } else {
             format!("{first} and {second}")
         };
@@ -148,7 +148,7 @@ impl CorrelationView {
         if named(ui.button("<"), &format!("Previous {noun}")).clicked() || pressed(ui, Key::B) {
             self.pair = (place + count - 1) % count * step;
         }
-        ui.add_sized([58.0, 24.0], Label::new(text).extend()).on_hover_text(if self.all_pairs {
+        ui.add_sized([70.0, 24.0], Label::new(text).extend()).on_hover_text(if self.all_pairs {
             "The page"
         } else {
             "The pair's channels"
