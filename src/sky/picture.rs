@@ -7,6 +7,8 @@ use super::projection::Projection;
 
 /// A map with no higher value than this shows nothing but noise, and is left dark.
 const FAINTEST_PEAK: f32 = 0.05;
+/// Below 1, so that faint sources show beside strong ones.
+const GAMMA: f32 = 0.7;
 
 pub(crate) struct SkyPicture {
     pub size: [usize; 2],
@@ -27,9 +29,9 @@ impl SkyPicture {
         }
     }
 
-    /// From 0 to 1 at the map's peak, for each pixel that shows a direction. The root lets faint sources show.
+    /// From 0 to 1 at the map's peak, for each pixel that shows a direction.
     pub fn brightness(&self, map: &SkyMap) -> impl Iterator<Item = Option<f32>> {
         let peak = map.highest().max(FAINTEST_PEAK);
-        self.cells.iter().map(move |cell| Some((map.at(cell.as_ref()?) / peak).sqrt()))
+        self.cells.iter().map(move |cell| Some((map.at(cell.as_ref()?) / peak).powf(GAMMA)))
     }
 }

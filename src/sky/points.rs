@@ -14,6 +14,8 @@ const POINTS_PER_HOP: usize = 32;
 const STEADY: f32 = 0.03;
 /// An array that is more wavelengths across has a beam that slips between the map's directions.
 const WIDEST_WAVELENGTHS: f32 = 6.0;
+/// With fewer microphones than this for each wavelength, it hears a sound alike from several directions.
+const MICS_PER_WAVELENGTH: f32 = 4.0;
 
 /// One bin of one frame.
 #[derive(Clone, Debug)]
@@ -79,6 +81,7 @@ impl Picker {
     /// The inverse of the patch of sky that a beam covers at this bin, for as long as the map can show it.
     fn sharpness(&self, bin: usize) -> f32 {
         let wavelengths = bin as f32 * self.bin_hz * self.crossing_s;
-        wavelengths.powi(2) / (1.0 + (wavelengths / WIDEST_WAVELENGTHS).powi(4))
+        let widest = WIDEST_WAVELENGTHS.min(self.mics as f32 / MICS_PER_WAVELENGTH);
+        wavelengths.powi(2) / (1.0 + (wavelengths / widest).powi(4))
     }
 }

@@ -21,6 +21,9 @@ use crate::output::{
 use crate::pipeline::PipelineOptions;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(34);
+/// Above this load the window is drawn seldom, since it may be taking the core that the run needs.
+const BUSY_LOAD: f32 = 0.5;
+const BUSY_PAUSE: Duration = Duration::from_millis(250);
 /// A live run that has had this load for so long does without the beams that are only for the timeline.
 const HIGH_LOAD: f32 = 0.8;
 const LONGEST_STRAIN_S: f64 = 1.0;
@@ -226,7 +229,9 @@ impl Playback<'_> {
             let began = Instant::now();
             self.link.post(self.snapshot());
             // However many pairs are looked at, pictures take a tenth of the time at most.
-            self.next_picture = began + SHORTEST_PAUSE.max(10 * began.elapsed());
+            let is_busy = self.setup.live && self.run.meter.load > BUSY_LOAD;
+            self.next_picture =
+                began + if is_busy { BUSY_PAUSE } else { SHORTEST_PAUSE }.max(10 * began.elapsed());
         }
     }
 
