@@ -166,7 +166,8 @@ def test_a_network_of_ones_own_gives_the_programs_events_and_directions(conversa
     )
     hops = list(pinna.replay(conversation, ARRAY, network=network))
     assert list(lines_of(hops)) == [line for line in log if line.get("event") != "beam"]
-    assert gap_deg(hops[50].sources[0].azimuth_deg, 40) < 5
+    source = next(source for hop in hops for source in hop.sources)
+    assert gap_deg(source.azimuth_deg, 40) < 5 and source.elevation_deg == 0
     first = next(
         event
         for hop in pinna.replay(conversation, ARRAY, network=path)

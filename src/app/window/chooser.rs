@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use eframe::egui::{Button, ComboBox, Label, RichText, ScrollArea, TextEdit, Ui};
+use eframe::egui::{Button, ComboBox, Id, Label, RichText, ScrollArea, TextEdit, Ui};
 use serde::{Deserialize, Serialize};
 
 use super::paint::{ALARM, FAINT};
@@ -28,6 +28,8 @@ pub(super) struct Chooser {
     array: ArrayArgs,
     /// A few words on that array, or what is wrong with it, once it has been read.
     description: Option<Result<String>>,
+    /// Whether the field for a file holds that array.
+    is_typed: bool,
     last_device: Option<String>,
     /// Ids and names, once they have been asked for.
     pub devices: Option<Vec<(String, String)>>,
@@ -41,6 +43,7 @@ impl Chooser {
         Self {
             array: ArrayArgs::of(chosen.array.unwrap_or(presets::ALL[0].id.into())),
             description: None,
+            is_typed: false,
             last_device: chosen.device,
             devices: None,
             folder: std::env::current_dir().unwrap_or_else(|_| "/".into()),
@@ -116,11 +119,17 @@ impl Chooser {
         });
         presets.response.labelled_by(name.id);
         let hint = ui.label("or an array file:");
-        let mut text = if preset.is_some() { String::new() } else { before.to_string_lossy().into_owned() };
+        // A file's name may begin with a preset's, so what is being typed stays.
+        let id = Id::unique("array file");
+        let is_shown = preset.is_none() || self.is_typed && ui.memory(|memory| memory.has_focus(id));
+        let mut text = if is_shown { before.to_string_lossy().into_owned() } else { String::new() };
         let field = TextEdit::singleline(&mut text)
+            .id(id)
             .hint_text("its path, or pick it below")
             .desired_width(f32::INFINITY);
-        if ui.add(field).labelled_by(hint.id).changed() {
+        let is_changed = ui.add(field).labelled_by(hint.id).changed();
+        self.is_typed = is_changed || is_shown;
+        if is_changed {
             self.array.array = text.into();
         }
         if self.array.array != before {

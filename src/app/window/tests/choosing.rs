@@ -45,6 +45,17 @@ fn a_junk_file_is_refused_at_once_and_changes_nothing() {
 }
 
 #[test]
+fn a_file_can_be_typed_whose_name_begins_with_a_presets() {
+    let mut window = Window::open(None, Memory::default());
+    window.0.get_by_role(Role::TextInput).focus();
+    for part in ["matrix-voice", ".toml"] {
+        window.0.get_by_role(Role::TextInput).type_text(part);
+        window.0.run_steps(3);
+    }
+    assert_eq!(window.array_file(), "matrix-voice.toml");
+}
+
+#[test]
 fn the_layout_and_the_array_are_remembered() {
     let mut window = Window::replaying(SCENE, HAT);
     window.shows("Hide Sky");
