@@ -41,9 +41,8 @@ const BAND_ABOVE_ECHO: &str = "no echo is cancelled with a band that reaches so 
 /// Finds and follows the sources around an array, and listens to them.
 ///
 /// It is strictly causal, and gives the same hops however the input is cut into blocks. A steady
-/// hop allocates nothing, unless [`Options::batch_hops`] asks for threads or there is a network of
-/// your own. For a recording or a sound
-/// card, a [`Session`](crate::Session) feeds it.
+/// hop allocates nothing, unless [`batch_hops`](crate::Options::batch_hops) asks for threads or there is a
+/// network of your own. For a recording or a sound card, a [`Session`](crate::Session) feeds it.
 ///
 /// ```
 /// use pinna::{Array, Pipeline, PipelineOptions};

@@ -19,7 +19,10 @@ ARRAY = pinna.Array(PRESET)
 def voices():
     """Two talkers, of four seconds each."""
     decoded = subprocess.check_output(["sox", ROOT / "tests/data/voices.flac", "-t", "f32", "-"])
-    return np.frombuffer(decoded, np.float32).reshape(-1, 2).T
+    cut = np.frombuffer(decoded, np.float32).reshape(-1, 2).T
+    # A sound that is cut off at the same instant in all channels is a click from overhead.
+    fade = (np.arange(cut.shape[1], dtype=np.float32) / 800).clip(0, 1)
+    return cut * fade * fade[::-1]
 
 
 def arriving(dry, azimuth_deg):
