@@ -123,3 +123,18 @@ fn a_recording_does_not_ask_for_a_clap() {
     window.slide("of 12.0 s", 0.0);
     window.wait("it has no source", |window| window.has("No source"));
 }
+
+#[test]
+fn a_window_of_any_size_is_drawn_and_the_smallest_that_it_asks_for_has_room_for_all() {
+    let mut window = Window::playing();
+    window.pause_on_the_talker();
+    for (width, height) in (1..24).flat_map(|across| (1..20).map(move |down| (37 * across, 23 * down))) {
+        window.0.set_size([width as f32, height as f32].into());
+        window.0.step();
+    }
+    for (size, is_cramped) in [([300.0, 200.0], true), ([720.0, 420.0], false)] {
+        window.0.set_size(size.into());
+        window.0.run_steps(2);
+        assert_eq!(window.0.query_all_by_label("No room").next().is_some(), is_cramped, "{size:?}");
+    }
+}

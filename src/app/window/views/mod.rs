@@ -11,7 +11,7 @@ mod timeline;
 
 use std::sync::Arc;
 
-use eframe::egui::Ui;
+use eframe::egui::{Ui, Vec2, vec2};
 
 use super::action::Action;
 use super::run::{Looking, Settings, Setup, Snapshot};
@@ -19,6 +19,9 @@ use correlation::CorrelationView;
 pub(super) use layout::{Layout, View};
 use sky::SkyView;
 use spectrogram::SpectrogramView;
+
+/// A view with less room could not even draw its axes. A tiling window manager can make it so small.
+const SMALLEST: Vec2 = vec2(90.0, 55.0);
 
 #[derive(Default)]
 pub(super) struct Views {
@@ -80,6 +83,7 @@ impl Views {
             };
             let ui = &mut card::show(ui, rect, view, words, layout);
             match view {
+                _ if (ui.available_size() - SMALLEST).min_elem() < 0.0 => drop(ui.label("No room")),
                 View::Directions => directions::show(ui, snapshot, setup, settings),
                 View::Sky => self.sky.show(ui, snapshot, setup, settings),
                 View::Correlation => self.correlation.show(ui, snapshot, setup),

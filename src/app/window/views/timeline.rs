@@ -123,7 +123,7 @@ pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup) -> Option<Ac
         }
     }
     let (mut marks, mut labelled) = (Mesh::default(), Vec::<(u64, Pos2)>::new());
-    let size = Vec2::new((chart.x(0.05) - chart.x(0.0)).max(1.5), 3.0);
+    let size = Vec2::new((chart.x(chart.times_s.start() + 0.05) - chart.plot.left()).max(1.5), 3.0);
     for mark in &timeline.marks {
         let at = pos2(chart.x(mark.time_s), chart.y(mark.angle_deg));
         marks.add_colored_rect(Rect::from_center_size(at, size), source_colour(mark.id));
