@@ -16,21 +16,26 @@ impl Array {
         Self { acoustic_scale: self.acoustic_scale * factor, ..self.clone() }
     }
 
+    /// Its largest distance, as long as sound finds that.
+    fn heard_aperture_m(&self) -> f32 {
+        self.acoustic_scale * aperture_m(&self.mics)
+    }
+
     /// The time that sound takes to cross it.
     pub(crate) fn crossing_s(&self) -> f32 {
-        self.acoustic_scale * aperture_m(&self.mics) / self.speed_of_sound_m_s
+        self.heard_aperture_m() / self.speed_of_sound_m_s
     }
 
     /// How many times as large it could be.
     pub(crate) fn room_to_grow(&self) -> f32 {
-        largest_m(self.speed_of_sound_m_s) / (self.acoustic_scale * aperture_m(&self.mics))
+        largest_m(self.speed_of_sound_m_s) / self.heard_aperture_m()
     }
 
     /// Refuses an array that sound takes too long to cross.
     pub(crate) fn check_size(&self) -> Result<()> {
-        check_aperture(self.acoustic_scale * aperture_m(&self.mics), self.speed_of_sound_m_s).map_err(
-            |error| if self.acoustic_scale > 1.0 { error.about("with `acoustic_scale`") } else { error },
-        )
+        check_aperture(self.heard_aperture_m(), self.speed_of_sound_m_s).map_err(|error| {
+            if self.acoustic_scale > 1.0 { error.about("with `acoustic_scale`") } else { error }
+        })
     }
 }
 

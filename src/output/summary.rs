@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::event::Event;
 use crate::model::HOP_S;
 use crate::pipeline::Hop;
-use crate::text::count;
+use crate::text::{count, whole_degrees};
 use crate::track::Source;
 
 /// Sources beyond these are only counted, so that a month takes the memory of a minute.
@@ -128,7 +128,7 @@ impl fmt::Display for Summary {
 }
 
 fn degrees(angle: Option<f32>) -> String {
-    angle.map_or("-".into(), |angle| format!("{}°", angle.round() as i32 % 360))
+    angle.map_or("-".into(), whole_degrees)
 }
 
 /// In a few characters, for a status line.

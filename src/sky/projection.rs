@@ -7,6 +7,7 @@ use std::f32::consts::{FRAC_PI_2, PI, TAU};
 use glam::{Vec2, Vec3};
 
 use crate::array::{Axes, Shape, unit_vector};
+use crate::text::whole_degrees;
 
 /// How far out on a line's half circle the sources are drawn.
 const SOURCE_RADIUS: f32 = 0.8;
@@ -99,7 +100,7 @@ impl Projection {
             let label = |toward| {
                 let bearing = self.axes.bearing(self.axes.to_model(toward));
                 let angle_deg = bearing.azimuth_deg.or(bearing.elevation_deg).unwrap_or_default();
-                (self.place_at_radius(toward, 1.0), format!("{}°", angle_deg.round() as i32 % 360))
+                (self.place_at_radius(toward, 1.0), whole_degrees(angle_deg))
             };
             return self.spokes().map(label).collect();
         }

@@ -228,8 +228,8 @@ impl Playback<'_> {
         if urgent || self.link.is_snapshot_wanted() {
             let began = Instant::now();
             self.link.post(self.snapshot());
-            // However many pairs are looked at, pictures take a tenth of the time at most.
             let is_busy = self.setup.live && self.run.meter.load > BUSY_LOAD;
+            // However many pairs are looked at, pictures take a tenth of the time at most.
             self.next_picture =
                 began + if is_busy { BUSY_PAUSE } else { SHORTEST_PAUSE }.max(10 * began.elapsed());
         }

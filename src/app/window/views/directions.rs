@@ -14,6 +14,7 @@ use crate::app::window::paint::{
 use crate::app::window::run::{Settings, Setup, Snapshot};
 use crate::array::azimuth_gap_deg;
 use crate::locate::POINTS;
+use crate::text::whole_degrees;
 use crate::track::faintest_score;
 use crate::{Sector, Source, Steer};
 
@@ -193,10 +194,6 @@ fn threshold_line(points: &[Pos2]) -> Vec<Shape> {
     Shape::dashed_line(points, Stroke::new(1.0, FAINT.gamma_multiply(0.7)), 3.0, 4.0)
 }
 
-fn angle_text(source: &Source) -> String {
-    format!("{}°", source.main_angle_deg().round() as i32 % 360)
-}
-
 fn source_corners(painter: &Painter, area: Rect, sources: &[Source]) {
     for (source, corner) in
         sources.iter().zip([Align2::LEFT_TOP, Align2::RIGHT_TOP, Align2::LEFT_BOTTOM, Align2::RIGHT_BOTTOM])
@@ -206,7 +203,7 @@ fn source_corners(painter: &Painter, area: Rect, sources: &[Source]) {
         painter.text(
             rect.left_center() + vec2(20.0, 0.0),
             Align2::LEFT_CENTER,
-            angle_text(source),
+            whole_degrees(source.main_angle_deg()),
             FontId::proportional(12.5),
             BRIGHT,
         );
@@ -221,7 +218,7 @@ fn source_list(painter: &Painter, list: Rect, sources: &[Source]) {
         painter.text(
             corner + vec2(23.0, 0.0),
             Align2::LEFT_TOP,
-            angle_text(source),
+            whole_degrees(source.main_angle_deg()),
             FontId::proportional(16.0),
             BRIGHT,
         );

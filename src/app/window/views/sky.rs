@@ -19,7 +19,7 @@ const PIXELS: f32 = 24_000.0;
 
 #[derive(Default)]
 pub(super) struct SkyView {
-    /// They are made when the first points come.
+    /// They are made when the view is first shown.
     sky: Option<(SkyMap, SkyPicture)>,
     time_s: f64,
     texture: Texture,
