@@ -1,5 +1,7 @@
 """What is in a recording besides its sources: noise, and the microphones' own faults."""
 
+import random
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -66,11 +68,16 @@ def noise_field(devices: Devices, length: int) -> Tensor:
 
 
 def through_hardware(sound: Tensor, rough: Tensor) -> Tensor:
-    """Microphones differ in gain and phase."""
+    """Microphones differ in gain and phase, and some channels hear the others."""
     scenes, mics, _, _ = sound.shape
     position = torch.log2(bin_frequencies_hz() / 100 + 1) / 6.4
     mismatch = rough[:, None, None]
     gain = torch.exp((0.05 + 0.15 * mismatch) * ripple(position, scenes, mics))
     gain *= torch.exp(uniform(0, 0.4, scenes, 1, 1) * ripple(position, scenes, 1))
     response = torch.polar(gain, 0.12 * mismatch * ripple(position, scenes, mics))
-    return sound * response[:, :, None]
+    sound = sound * response[:, :, None]
+    # A common supply carries all channels' mean, and a multiplexer a little of the channel before.
+    leak = chance(0.14, scenes, 1, 1, 1) * decibels(-26, -7, scenes, 1, 1, 1)
+    leak *= torch.where(chance(0.7, scenes, 1, 1, 1), 1, -1)
+    others = sound.mean(1, keepdim=True) if random.random() < 0.6 else sound.roll(1, 1)
+    return sound.addcmul(others, leak)

@@ -49,6 +49,10 @@ def random_paths(
     front = mounts[:, None, :, 2]
     behind = (toward * front).sum(-1, keepdim=True).clamp(max=0) * ~level[:, None, None]
     toward = toward - 2 * behind * front
+    # A source squarely in front reaches all microphones at once, as noise in the wiring does.
+    is_square = torch.rand(each) < torch.where(is_flying, 0.15, 0.03)
+    squarely = F.normalize(front + 0.03 * torch.randn_like(toward), dim=-1)
+    toward = torch.where((is_square & ~is_motor)[..., None], squarely, toward)
 
     spacious = (rooms.size_m.amax(1, keepdim=True) / 10).clamp(min=1)
     distance_m = spacious * log_uniform(0.6, 5, *each)

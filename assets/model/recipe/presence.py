@@ -44,7 +44,7 @@ def standing(
 def prominence(standing: Tensor, is_background: Tensor) -> Tensor:
     """From 0 to 1. A source is worth reporting from a standing of about a fifth: sooner if it
     comes and goes, and later if it has always been there."""
-    favour = torch.where(is_background, 0.75, 1.25)[..., None]
+    favour = torch.where(is_background, 0.75, 1.8)[..., None]
     return ((standing * favour - 0.14) / 0.12).clamp(0, 1)
 
 

@@ -76,6 +76,10 @@ def early_echoes(rooms: Rooms, offset_m: Tensor, muffle: Tensor) -> tuple[Tensor
     loss_per_bounce = math.log(1e3) * rooms.free_path_m() / (SPEED_OF_SOUND_M_S * rooms.rt60_s)
     unevenness = uniform(0, 0.45, scenes, 1, 1) * torch.randn(scenes, sources, count)
     strength = torch.exp(unevenness - loss_per_bounce[:, None, None] * order)
+    # A room may owe its short RT60 to a carpet and curtains, while its other sides are bare.
+    is_bare = (order == 1) & chance(0.4, scenes, 1, 1) & chance(0.6, scenes, 1, count)
+    is_bare &= (rooms.rt60_s > 0.15)[:, None, None]
+    strength = torch.where(is_bare, uniform(0.8, 1.3, scenes, sources, count), strength)
     # Later echoes get random signs, or they would pile up at the lowest frequencies.
     sign = torch.where((order > 2) & chance(0.5, scenes, sources, count), -1, 1)
     return images, strength * sign * torch.where(order <= 2, muffle[..., None], 1)
@@ -114,6 +118,8 @@ def object_echoes(offset_m: Tensor) -> tuple[Tensor, Tensor]:
     path_m = distance_m + log_uniform(0.03, 20, scenes, sources, OBJECTS)
     toward = directions(scenes, sources, OBJECTS)
     toward[..., 2] *= 0.6
+    # A shaking table moves a level array as a whole, as an echo from straight above would.
+    toward[:, :, 0, :2] *= torch.where(chance(0.25, scenes, 1, 1), 0.03, 1)
     clutter = chance(0.55, scenes, 1, 1) * uniform(0.2, 0.8, scenes, 1, 1)
     of_direct = clutter * torch.rand(scenes, sources, OBJECTS) ** 2
     # An echo that comes late enough to be told from its source may be as loud as it.

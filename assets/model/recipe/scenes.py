@@ -156,7 +156,7 @@ def random_scenes(corpus: Corpus, scenes: int) -> Scenes:
     table = (level & chance(0.35, scenes))[:, None] & still & ~cast.is_background
     muffle, halfway_m = in_view * torch.where(still, 1, 0.5), path_m[:, :, FRAMES // 2]
     responses = echoes(rooms, devices.mics_m, halfway_m, muffle, table, devices.housings)
-    outdoors = chance(0.16 if devices.housings else 0.06, scenes, 1) | cast.is_flying
+    outdoors = chance(0.11, scenes, 1) | cast.is_flying
     responses *= ~outdoors[..., None, None]
     is_far = outdoors & chance(0.5, scenes, 1) & ~cast.is_motor
     path_m = path_m * torch.where(is_far, 10, 1)[..., None, None]

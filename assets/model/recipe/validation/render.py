@@ -44,7 +44,7 @@ def cast(kind: Set, index: int, voices: list[Audio], rng: Generator) -> list[Tal
     meeting_deg = rng.uniform(0, 360)
     count = kind.counts[index % len(kind.counts)]
     for place, voice in enumerate(rng.permutation(len(voices))[:count]):
-        audio = dry_sound(kind.sound, voices[voice], rng)
+        audio = dry_sound("speech" if place < kind.talkers else kind.sound, voices[voice], rng)
         speed = (-1) ** (place + index) * rng.uniform(*kind.speed_deg_s)
         if speed:
             azimuth = meeting_deg - speed * SECONDS / 2
@@ -52,7 +52,7 @@ def cast(kind: Set, index: int, voices: list[Audio], rng: Generator) -> list[Tal
             azimuth = meeting_deg + place * rng.uniform(*kind.neighbours_deg)
             audio = audio * ((TIME_S / 2.2 + place) % 2 < 0.9)
         else:
-            azimuth, start_s = rng.uniform(*kind.azimuth_deg), rng.uniform(0.3, 3)
+            azimuth, start_s = rng.uniform(*kind.azimuth_deg), rng.uniform(*kind.start_s)
             audio = audio * (np.abs((TIME_S - start_s) / rng.uniform(*kind.turn_s) - 0.5) < 0.5)
         elevation, distance = rng.uniform(*kind.elevation_deg), rng.uniform(*kind.distance_m)
         talkers.append(Talker(audio, azimuth, elevation, distance, speed, kind.there_and_back_s))

@@ -59,7 +59,9 @@ class Set:
     scenes: int
     arrays: tuple[Audio, ...] = USUAL
     counts: tuple[int, ...] = (1, 2)  # of sources, scene by scene
-    sound: str = "speech"  # or "claps", "beeps", "tones", "whine" or "hiss"
+    sound: str = "speech"  # or "claps", "beeps", "tones", "whine", "hiss" or "machine"
+    talkers: int = 0  # of the sources, so many speak whatever the sound of the others
+    start_s: Range = (0.3, 3)
     size_m: Range = (5, 10)
     rt60_s: Range = (0.2, 0.7)
     snr_db: Range = (3, 25)
@@ -120,6 +122,10 @@ SETS = {
     "claps": Set(14, counts=(1,), sound="claps"),
     "beeps": Set(14, counts=(1,), sound="beeps"),
     **{name: Set(21, counts=(1,), sound=name, snr_db=CLEAR) for name in ("tones", "whine", "hiss")},
+    "machines": Set(42, counts=(1, 1, 2), sound="machine", start_s=(-3, 2), turn_s=(6, 12)),
+    "talker and machine": Set(
+        42, counts=(2,), sound="machine", talkers=1, start_s=(-2, 3), turn_s=(5, 10)
+    ),
     "housed": Set(30, BALLS, MIXED, elevation_deg=(-15, 40), is_housed=True),
     "shared noise": Set(18, ROUND, (1, 0, 1, 2, 1), snr_db=(15, 30), shared_db=(-6, 10)),
     "stacked": Set(

@@ -32,6 +32,8 @@ def dry_sound(kind: str, voice: Audio, rng: Generator) -> Audio:
     elif kind == "beeps":
         wave = np.sin(2 * np.pi * rng.uniform(500, 3000) * TIME_S)
         audio = np.tanh(rng.uniform(0.2, 3) * wave) * (TIME_S % rng.uniform(0.5, 0.9) < 0.35)
+    elif kind == "machine":
+        audio = fan(0, rng).audio
     elif kind != "speech":
         audio = narrow(kind, rng)
     else:
