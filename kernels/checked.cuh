@@ -3,12 +3,18 @@
 
 // A buffer in global memory. The host's `Span` has the same layout, and has at least
 // SPARE_BYTES of memory from its start even when it is empty.
-constexpr unsigned SPARE_BYTES = 32;
+constexpr unsigned SPARE_BYTES = 2048;
 
 template <typename T>
 struct Span {
     T* data;
     unsigned len;
+
+    // The same memory in wider elements, to which it is aligned.
+    template <typename Wide>
+    __device__ Span<Wide> as() const {
+        return {reinterpret_cast<Wide*>(data), len / static_cast<unsigned>(sizeof(Wide) / sizeof(T))};
+    }
 };
 
 // Where a kernel reports a refused access: `stage` goes into `flag[0]`, unless an earlier one is there.
@@ -33,22 +39,23 @@ public:
         return __ldg(buffer.data + (admit(index < buffer.len) ? index : 0));
     }
 
-    // N elements in a row, for the price of one check.
-    template <typename T, unsigned N>
+    // N elements that lie STRIDE apart, for the price of one check.
+    template <unsigned STRIDE = 1, typename T, unsigned N>
     __device__ void read(Span<const T> buffer, unsigned first, T (&values)[N]) {
-        static_assert(sizeof values <= SPARE_BYTES, "a refused read must stay inside the allocation");
-        const T* const start = buffer.data + (admit(first < max(buffer.len, N - 1) - (N - 1)) ? first : 0);
+        constexpr unsigned LAST = (N - 1) * STRIDE;
+        static_assert((LAST + 1) * sizeof(T) <= SPARE_BYTES, "a refused read must stay inside the allocation");
+        const T* const start = buffer.data + (admit(first < max(buffer.len, LAST) - LAST) ? first : 0);
 #pragma unroll
-        for (unsigned i = 0; i < N; ++i) values[i] = __ldg(start + i);
+        for (unsigned i = 0; i < N; ++i) values[i] = __ldg(start + i * STRIDE);
     }
 
-    // The same, `stride` apart.
+    // The same with any stride. Of `count` elements, the last is repeated to make N.
     template <typename T, unsigned N>
-    __device__ void read(Span<const T> buffer, unsigned first, unsigned stride, T (&values)[N]) {
-        const bool inside = admit(first + (N - 1ull) * stride < buffer.len);
-        const T* at = buffer.data + (inside ? first : 0);
+    __device__ void read(Span<const T> buffer, unsigned first, unsigned stride, unsigned count, T (&values)[N]) {
+        const bool inside = admit(first + (count - 1ull) * stride < buffer.len && count > 0);
+        const unsigned start = inside ? first : 0, last = inside ? first + (count - 1) * stride : 0;
 #pragma unroll
-        for (unsigned i = 0; i < N; ++i, at += inside ? stride : 0) values[i] = __ldg(at);
+        for (unsigned i = 0; i < N; ++i) values[i] = __ldg(buffer.data + min(start + i * stride, last));
     }
 
     template <typename T>

@@ -12,12 +12,15 @@ constexpr unsigned FRAMES_PER_HOP = 3;
 constexpr unsigned BANKS = 32;
 constexpr unsigned RINGS = 7;
 constexpr unsigned DIRECTIONS = 72 * RINGS;
-constexpr unsigned CUES = 14;
 constexpr unsigned HEADS = 4;
 constexpr unsigned GROUPS = 8;
 
 // Left to itself the assembler saves registers by waiting for each load before it starts the next.
 #define KERNEL(most_threads) extern "C" __global__ void __launch_bounds__(most_threads, 1)
+
+// The locator's kernels have exactly this many threads, and few enough registers for a Nano to run them.
+constexpr unsigned THREADS = 256, WARPS = THREADS / WARP;
+#define LOCATOR_KERNEL extern "C" __global__ void __launch_bounds__(THREADS, 2)
 
 // Sized at each launch; a kernel that uses it says how.
 extern __shared__ float4 shared[];
@@ -33,24 +36,17 @@ __device__ inline Bank read_bank(Guard& guard, Span<const unsigned> banks, unsig
     return {stored[0], stored[1], stored[2]};
 }
 
-// A pair's correlations start at `offset` within a frame, as [bank][lag], with lags -reach..reach.
-struct PairLags {
-    unsigned offset, reach;
-
-    __device__ unsigned first_of(unsigned bank) const { return offset + bank * (2 * reach + 1); }
-};
-
-__device__ inline PairLags read_pair(Guard& guard, Span<const uint2> pairs, unsigned pair) {
-    const uint2 stored = guard.read(pairs, pair);
-    return {stored.x, stored.y};
-}
-
-// One bank of one frame, as `steer` sums it up.
+// One bank of one frame, as `steer` sums it up for the gate. Its map's peak and mean are parts of what a lone
+// plane wave would give.
 struct BankSummary {
     float peak, mean, contrast, power;
 };
 
 __device__ inline BankSummary summary_of(float4 stored) { return {stored.x, stored.y, stored.z, stored.w}; }
+
+__device__ inline float4 add_scaled(float4 sum, float4 term, float scale) {
+    return make_float4(sum.x + scale * term.x, sum.y + scale * term.y, sum.z + scale * term.z, sum.w + scale * term.w);
+}
 
 __device__ inline float sigmoid(float x) { return __fdividef(1.0f, 1.0f + expf(-x)); }
 

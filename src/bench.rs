@@ -8,12 +8,13 @@ use num_complex::Complex32;
 use crate::dsp::RATE_HZ;
 use crate::engine::cpu::CpuEngine;
 pub use crate::engine::cuda::FilterBankKernel;
-use crate::engine::cuda::{CudaEngine, CudaOnnx, Gpu};
-use crate::engine::{Batch, Engine, OnnxEngine, Plan};
+use crate::engine::cuda::{CudaEngine, CudaNetwork, CudaOnnx, Gpu};
+use crate::engine::{Batch, Engine, Network, OnnxEngine, Plan};
 use crate::error::{Error, Result};
 use crate::ingest::{Capacity, Ingest};
 use crate::locate::PeakFinder;
-use crate::model::BINS;
+use crate::model::beam::{BAND_INPUTS, BAND_OUTPUTS, BANDS, BeamModel, POSITIONS};
+use crate::model::{AZIMUTHS, BANKS, BINS, DIRECTIONS, FRAMES_PER_HOP, HEADS, Layer};
 use crate::track::{Observation, Tracker};
 use crate::{Array, OnnxNetwork, OnnxOptions, Options};
 
@@ -55,6 +56,16 @@ impl Stages {
         })
     }
 
+    /// Those of the filter bank, the steering, the gate, the votes and the trunk. Pairs with the same baseline
+    /// count once.
+    pub fn multiply_adds(&self) -> usize {
+        let Plan { baselines, gcc, .. } = &self.plan;
+        let lags: usize = baselines.iter().map(|baseline| baseline.reach() + 1).sum();
+        let per_bank = DIRECTIONS * (2 * baselines.len() + HEADS) + weights_of(self.plan.gate());
+        FRAMES_PER_HOP * (2 * lags * gcc.banks.weights.len() + BANKS * per_bank)
+            + AZIMUTHS * weights_of(self.plan.trunk())
+    }
+
     /// The ingest, with its FFTs.
     pub fn ingest(&mut self, mut samples: &[f32]) -> Result<()> {
         while !samples.is_empty() {
@@ -65,9 +76,9 @@ impl Stages {
 
     /// The stages of the CPU engine and then the tracker, by name.
     pub const ALL: [Stage; 6] = [
-        ("correlate", |hop| hop.cpu.correlate(&hop.spectra)),
+        ("whiten", |hop| hop.cpu.whiten(&hop.spectra)),
         ("steer", |hop| hop.cpu.steer(&hop.sounding)),
-        ("gate", |hop| hop.cpu.gate(&hop.spectra, &hop.sounding)),
+        ("gate", |hop| hop.cpu.gate(&hop.sounding)),
         ("vote", |hop| hop.cpu.vote(0)),
         ("trunk", |hop| hop.cpu.answer(0)),
         ("track", |hop| {
@@ -92,6 +103,21 @@ impl Stages {
             engine.collect().map(|output| output.network.clone_into(map))
         })
     }
+}
+
+fn weights_of(layers: &[Layer]) -> usize {
+    layers.iter().map(|layer| layer.weights.len()).sum()
+}
+
+/// For one frame of one beam.
+pub fn beam_multiply_adds() -> usize {
+    POSITIONS * weights_of(&BeamModel::embedded().beam)
+}
+
+/// Runs one frame through the beam's network.
+pub fn run_beam_on_gpu() -> Result<()> {
+    let mut network = CudaNetwork::new(Gpu::open()?, &BeamModel::embedded().beam, POSITIONS, 1)?;
+    network.run(0, &[0.5; BANDS * BAND_INPUTS], &mut [0.0; BANDS * BAND_OUTPUTS])
 }
 
 /// A user's network on the default features of four microphones at 16 kHz.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use num_complex::Complex32;
 
 use crate::error::Result;
-use crate::model::{ANSWERS, AZIMUTHS, DIRECTIONS, FRAMES_PER_HOP};
+use crate::model::{ANSWERS, AZIMUTHS, DIRECTIONS};
 
 /// Calls alternate between `submit` and `collect`, and the caller does other work in between.
 pub(crate) trait Engine: Send {
@@ -21,10 +21,6 @@ pub(crate) trait Engine: Send {
 
     /// Forgets all that it has heard, and drops a batch that has not been collected.
     fn reset(&mut self) -> Result<()>;
-
-    /// The correlations of the newest hop's frames, each as `[pair][bank][lag]`, within this
-    /// `part` of a frame, which holds whole pairs.
-    fn correlations(&self, part: Range<usize>) -> Result<[Vec<f32>; FRAMES_PER_HOP]>;
 
     /// The GPU's name, or the CPU's vector instructions.
     fn device(&self) -> &str;

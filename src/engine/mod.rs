@@ -4,13 +4,16 @@
 //! cross-power → GCC-PHAT banks → steered maps → cues → gate → votes → trunk
 //! ```
 
+mod baselines;
 pub(crate) mod cpu;
 pub(crate) mod cuda;
+mod emphasis;
 mod interface;
 #[cfg(test)]
 mod parity_tests;
 mod placement;
 mod plan;
+mod tiles;
 
 pub(crate) use interface::{Batch, BatchOutput, Engine, FilterBankEngine, HopOutput, Network, OnnxEngine};
 pub use placement::Backend;

@@ -30,8 +30,6 @@ fn models() -> [(Model, &'static [u8]); 2] {
 struct Outputs {
     network: Vec<f32>,
     srp: Vec<f32>,
-    /// The correlations of the last hop.
-    correlations: Vec<f32>,
 }
 
 /// What an engine makes of the stored audio of one shape of array. It hears that twice, with a
@@ -65,11 +63,7 @@ fn run<E: Engine>(model: &Model, shape: Shape, roll: fn(u64) -> u32, engine: imp
             outputs.srp.extend(output.srp);
         }
     }
-    let second_pair = plan.gcc.pairs[1].offset as usize;
-    Outputs {
-        correlations: engine.correlations(second_pair..plan.gcc.frame_len).unwrap().concat(),
-        ..outputs
-    }
+    outputs
 }
 
 fn assert_close(ours: &[f32], theirs: &[f32], tolerance: f32, what: &str) {
@@ -130,7 +124,7 @@ fn gpu_matches_pytorch_also_with_other_layers() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn gpu_gives_the_answers_maps_and_correlations_of_the_cpu_while_the_array_turns() {
+fn gpu_gives_the_answers_and_maps_of_the_cpu_while_the_array_turns() {
     let (model, roll) = (Model::default(), |hop| (7 * hop % 72) as u32);
     for gpu in as_it_is_and_as_a_nano() {
         for (shape, hops) in Shape::ALL.into_iter().flat_map(|shape| [(shape, 1), (shape, 4)]) {
@@ -138,8 +132,6 @@ fn gpu_gives_the_answers_maps_and_correlations_of_the_cpu_while_the_array_turns(
             let cpu = run(&model, shape, roll, |plan| CpuEngine::new(plan, 1));
             assert_close(&cuda.network, &cpu.network, 2e-3, shape.name());
             assert_close(&cuda.srp, &cpu.srp, 1e-5, "SRP");
-            assert!(cpu.correlations.iter().any(|&value| value > 0.5));
-            assert_close(&cuda.correlations, &cpu.correlations, 1e-5, "correlations");
         }
     }
 }

@@ -2,6 +2,9 @@
 
 use std::f32::consts::TAU;
 
+use glam::Vec3;
+
+use super::baselines::{Baseline, reach_of};
 use crate::array::{Array, Shape, pairs, unit_vector};
 use crate::dsp::RATE_HZ;
 use crate::error::Result;
@@ -15,8 +18,9 @@ pub(crate) struct Plan {
     pub mics: usize,
     /// Each pair reaches just the lags that sound can have between its microphones.
     pub gcc: GccPlan,
-    /// `[pair][direction]`: where among the pair's lags a source in that direction peaks.
-    pub lag_places: Vec<f32>,
+    pub baselines: Vec<Baseline>,
+    /// The unit vectors at which the maps are steered.
+    pub directions: Vec<Vec3>,
     /// For each bank, the cues that the sound does not change: the logarithms of the array's
     /// size in radians of phase and of the frequency, and whether the array is a line.
     pub fixed_cues: [[f32; 3]; BANKS],
@@ -31,16 +35,12 @@ impl Plan {
         let baselines_m: Vec<_> = pairs(mics.len()).map(|(i, j)| mics[i] - mics[j]).collect();
 
         let steps_per_m = RATE_HZ as f32 / array.speed_of_sound_m_s() / weights.lag_step;
-        let reaches =
-            baselines_m.iter().map(|baseline| (baseline.length() * steps_per_m * 1.0001) as usize + 1);
+        let reaches = baselines_m.iter().map(|&baseline| reach_of(baseline * steps_per_m));
         let rings_deg = weights.rings_deg(shape);
         let toward = |direction: usize| {
             let azimuth = (direction / RINGS) as f32 * TAU / AZIMUTHS as f32;
             unit_vector(azimuth, rings_deg[direction % RINGS].to_radians())
         };
-        let lag_places = baselines_m.iter().zip(reaches.clone()).flat_map(|(baseline, reach)| {
-            (0..DIRECTIONS).map(move |direction| reach as f32 + baseline.dot(toward(direction)) * steps_per_m)
-        });
 
         let spacing_m =
             baselines_m.iter().map(|baseline| baseline.length()).sum::<f32>() / baselines_m.len() as f32;
@@ -53,7 +53,8 @@ impl Plan {
             model: model.clone(),
             shape,
             mics: mics.len(),
-            lag_places: lag_places.collect(),
+            baselines: Baseline::all(&Vec::from_iter(mics.iter().map(|&mic| mic * steps_per_m))),
+            directions: (0..DIRECTIONS).map(toward).collect(),
             fixed_cues,
             srp_weights: std::array::from_fn(|bank| {
                 banks.spans[bank].bins as f32 / banks.weights.len() as f32

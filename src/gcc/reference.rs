@@ -70,13 +70,15 @@ pub(crate) fn cases() -> Vec<Case> {
     own_rows[2][20..140].fill(0.0);
     let own = Banks::from_rows(167, own_rows.iter());
     let single = Banks::from_rows(2, [[0.0, 1.0]].iter());
-    let ragged = [0, 1, 15, 16, 63, 64, 65, 200].into_iter();
-    vec![
+    let fractional = [1, 15, 16, 63, 64, 65, 200].map(|reach| {
+        Case::new("fractional", GccPlan::new(512, mel(512, 32), 0.125, 0.0, same(reach, 1)), 7, rng)
+    });
+    let others = [
         Case::new("4096 × 40 × 121", GccPlan::new(4096, mel(4096, 40), 1.0, 0.0, same(60, 1)), 1, rng),
         Case::new("the same, 6 pairs", GccPlan::new(4096, mel(4096, 40), 1.0, 0.0, same(60, 6)), 5, rng),
-        Case::new("fractional, ragged", GccPlan::new(512, mel(512, 32), 0.125, 0.0, ragged), 7, rng),
         Case::new("odd FFT, own weights, eps", GccPlan::new(333, own, 0.37, 0.5, same(33, 3)), 11, rng),
         Case::new("one bin, one lag", GccPlan::new(2, single, 1.0, 0.0, same(0, 1)), 1, rng),
         Case::new("many rows", GccPlan::new(128, mel(128, 7), 0.5, 0.0, same(5, 29)), 211, rng),
-    ]
+    ];
+    others.into_iter().chain(fractional).collect()
 }

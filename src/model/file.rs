@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 
 use super::first_format::{self, FIRST_ZONES};
 use super::{
-    AZIMUTHS, BANKS, CUES, Calibration, FFT, FRAME_STEP, FRAMES_PER_HOP, HEADS, LANES, Layer, RINGS, Role,
-    VOTES, Weights, ZONES,
+    AZIMUTHS, BANKS, CUES, Calibration, FFT, FRAME_STEP, FRAMES_PER_HOP, HEADS, LANES, Layer, MAX_OUTPUTS,
+    RINGS, Role, VOTES, Weights, ZONES,
 };
 use crate::array::Shape;
 use crate::dsp::RATE_HZ;
@@ -18,7 +18,6 @@ use crate::gcc::Banks;
 
 const FORMAT: u64 = 2;
 const MAX_LAYERS: usize = 32;
-const MAX_OUTPUTS: usize = 256;
 const MAX_TAPS: usize = 9;
 const MAX_WEIGHT: f32 = 1e3;
 const CURE: &str = "train one with the recipe in assets/model, or leave out --model";
@@ -44,6 +43,7 @@ struct Features {
     low_hz: f32,
     high_hz: f32,
     lag_step: f32,
+    emphasis_forgetting: Option<f32>,
     rings_deg: HashMap<String, [f32; RINGS]>,
 }
 
@@ -78,7 +78,8 @@ pub(super) fn header_of<H: DeserializeOwned>(bytes: &[u8]) -> Result<(H, SafeTen
 fn read(bytes: &[u8]) -> Result<Weights> {
     let (Header { format, name, calibration, features, gate, trunk }, tensors) = header_of(bytes)?;
     features.check()?;
-    let mut terms = calibration.iter().flat_map(|own| own.weights.into_iter().chain([own.bias]));
+    let mut terms =
+        calibration.iter().flat_map(|own| own.weights.into_iter().chain([own.bias, own.faintest]));
     if terms.any(|term| term.abs() > MAX_WEIGHT) {
         refuse!("the model's calibration holds a huge value");
     }
@@ -102,6 +103,7 @@ fn read(bytes: &[u8]) -> Result<Weights> {
         low_hz: features.low_hz,
         high_hz: features.high_hz,
         lag_step: features.lag_step,
+        emphasis_forgetting: features.emphasis_forgetting.filter(|_| format > 1),
         calibration: if format == 1 { first_format::calibration(bytes) } else { calibration },
         name,
     })
@@ -123,6 +125,9 @@ impl Features {
         }
         if !(1.0 / 16.0..=1.0).contains(&self.lag_step) {
             refuse!("the model has lag_step = {}, and it must be from 1/16 to 1", self.lag_step);
+        }
+        if let Some(forgetting) = self.emphasis_forgetting.filter(|factor| !(0.0..1.0).contains(factor)) {
+            refuse!("the model has emphasis_forgetting = {forgetting}, and it must be from 0 up to 1");
         }
         Banks::mel(FFT, RATE_HZ, BANKS, self.low_hz, self.high_hz).map(drop)
     }
@@ -217,6 +222,14 @@ mod tests {
         assert!(complaint(r#"outputs\": 96"#, r#"outputs\": 88"#).contains("trunk.1 does not fit"));
         assert!(complaint("gate.1.bias", "gate.1.boas").contains("lacks the tensor gate.1.bias"));
         assert!(complaint("\"pinna\"", "\"other\"").contains("not a pinna model"));
+    }
+
+    #[test]
+    fn an_emphasis_that_never_forgets_is_refused() {
+        let mut bytes = include_bytes!("../../tests/data/other-layers.safetensors").to_vec();
+        let at = bytes.windows(4).position(|window| window == b"0.87").unwrap();
+        bytes[at] = b'1';
+        assert!(parse(&bytes).err().unwrap().to_string().contains("emphasis_forgetting = 1.87"));
     }
 
     #[test]

@@ -9,8 +9,11 @@ const NEVER: f32 = -30.0;
 const PINNA_1: u32 = 0x16DD_A995;
 
 pub(super) fn calibration(file: &[u8]) -> Option<Calibration> {
-    (crc32fast::hash(file) == PINNA_1)
-        .then_some(Calibration { weights: [1.29, 1.43, 3.93, -0.78], bias: -0.91 })
+    (crc32fast::hash(file) == PINNA_1).then_some(Calibration {
+        weights: [1.29, 1.43, 3.93, -0.78, 0.0],
+        bias: -0.91,
+        faintest: 0.55,
+    })
 }
 
 /// Moves the answers of `head` apart, into the room that its padding has, and adds an empty zone.

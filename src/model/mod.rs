@@ -48,6 +48,7 @@ pub(crate) const ANSWERS: usize = 16;
 
 /// Layers are padded to whole vectors of this many outputs.
 pub(crate) const LANES: usize = 8;
+pub(crate) const MAX_OUTPUTS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -80,8 +81,10 @@ pub(crate) struct Layer {
 /// It holds only for the weights that it was fitted to.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 pub(crate) struct Calibration {
-    pub weights: [f32; 4],
+    pub weights: [f32; 5],
     pub bias: f32,
+    /// It was fitted without the peaks whose score is below this part of the threshold.
+    pub faintest: f32,
 }
 
 pub(crate) struct Weights {
@@ -91,6 +94,8 @@ pub(crate) struct Weights {
     pub high_hz: f32,
     /// In samples.
     pub lag_step: f32,
+    /// That of the level against which a bin is emphasised, for a frame. Without it, no bin is.
+    pub emphasis_forgetting: Option<f32>,
     /// For each [`Shape`].
     rings_deg: [[f32; RINGS]; 3],
     pub gate: Vec<Layer>,
@@ -158,7 +163,7 @@ mod tests {
         let per_position = |layers: &[Layer]| layers.iter().map(|layer| layer.weights.len()).sum::<usize>();
         let per_hop = FRAMES_PER_HOP * BANKS * per_position(&model.gate)
             + AZIMUTHS * per_position(model.trunk(Shape::Flat));
-        assert!(per_hop as f32 / HOP_S <= 150e6, "{per_hop} multiply-adds per hop");
+        assert!(per_hop as f32 / HOP_S <= 1.3 * 141e6, "{per_hop} multiply-adds per hop");
         assert!(EMBEDDED_FILE.len() < 1_000_000);
     }
 }

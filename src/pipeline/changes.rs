@@ -55,6 +55,7 @@ impl Pipeline {
             let options = Options { backend: self.backend_for_others(), ..self.options.locate.clone() };
             self.runner =
                 Runner::new(&self.array.magnified(band.scale), &options)?.starting_at(self.ingest.hops());
+            self.shown = None;
         }
         if band.is_moved() && !self.reference_map().is_empty() {
             self.note(Event::warning(BAND_ABOVE_ECHO));

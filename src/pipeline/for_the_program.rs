@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use super::{Hop, OwnNetwork, Pipeline};
+use super::{Hop, OwnNetwork, Pipeline, shown};
 use crate::array::{Array, Bearing, MicSet};
 use crate::beam::BeamTarget;
 use crate::dsp::RATE_HZ;
 use crate::echo::EchoState;
 use crate::engine::Backend;
+use crate::engine::cpu::CpuFilterBank;
 use crate::error::Result;
 use crate::event::Event;
 use crate::gcc::GccPlan;
@@ -111,14 +112,18 @@ impl Pipeline {
     }
 
     /// The newest of them for these pairs, as `[pair][bank][lag]`. The locator's are the mean of a hop's frames.
-    pub(crate) fn correlations(&self, pairs: Range<usize>) -> Result<Vec<f32>> {
+    pub(crate) fn correlations(&mut self, pairs: Range<usize>) -> Result<Vec<f32>> {
         let gcc = self.gcc();
         let offset = |pair: usize| gcc.pairs.get(pair).map_or(gcc.frame_len, |pair| pair.offset as usize);
-        let part = offset(pairs.start)..offset(pairs.end);
-        if let Some(network) = self.own_network() {
-            return network.engine.stage.features(part);
+        let (part, hops, plan) =
+            (offset(pairs.start)..offset(pairs.end), self.ingest.hops(), &self.runner.plan);
+        match self.own_network() {
+            Some(network) => network.engine.stage.features(part),
+            None if hops == 0 => Ok(vec![0.0; part.len()]),
+            None => {
+                let filter_bank = self.shown.get_or_insert_with(|| CpuFilterBank::new(&plan.gcc));
+                Ok(shown::correlations(plan, filter_bank, self.ingest.spectra(hops - 1..hops).0, pairs))
+            }
         }
-        let [first, second, third] = self.runner.engine.stage.correlations(part)?;
-        Ok(first.iter().zip(second).zip(third).map(|((a, b), c)| (a + b + c) / 3.0).collect())
     }
 }

@@ -9,6 +9,7 @@ mod locator;
 mod options;
 mod own_network;
 mod runner;
+mod shown;
 mod telling;
 mod turning;
 
@@ -16,6 +17,7 @@ use crate::array::Array;
 use crate::beam::{BeamTargets, Beams, Steer};
 use crate::dsp::check_rate;
 use crate::engine::Backend;
+use crate::engine::cpu::CpuFilterBank;
 use crate::error::{Error, Result, refuse};
 use crate::event::Event;
 use crate::ingest::{Band, Capacity, Ingest, Position};
@@ -76,6 +78,8 @@ pub struct Pipeline {
     beams: Option<Beams>,
     /// There is none unless somebody looks at the sky map.
     sky: Option<Picker>,
+    /// The same for the correlations.
+    shown: Option<CpuFilterBank>,
     /// How far the hops have got. The ingest can be two batches ahead.
     now: Position,
     /// The samples per channel that the clock has been moved over.
@@ -130,6 +134,7 @@ impl Pipeline {
             tracker: Tracker::new(array),
             beams: None,
             sky: None,
+            shown: None,
             now: Position::default(),
             skipped: 0,
             teller: Teller::default(),

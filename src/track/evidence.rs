@@ -18,6 +18,8 @@ const CHANCES: f32 = 2.5;
 /// How clearly and how steadily one source has been heard.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Evidence {
+    /// Its score in this hop.
+    now: f32,
     /// Means of its score over 0.13 s and 0.7 s, where a hop with no peak counts as 0.
     recent: f32,
     lasting: f32,
@@ -30,12 +32,14 @@ pub(super) struct Evidence {
 impl Evidence {
     /// Moves on by one hop.
     pub fn fade(&mut self) {
+        self.now = 0.0;
         self.recent *= RECENT_FORGETTING;
         self.lasting *= LASTING_FORGETTING;
         self.best *= BEST_FORGETTING;
     }
 
     pub fn add(&mut self, score: f32, innovation_deg: f32) {
+        self.now = score;
         self.recent += (1.0 - RECENT_FORGETTING) * score;
         self.lasting += (1.0 - LASTING_FORGETTING) * score;
         self.best = self.best.max(self.recent);
@@ -43,7 +47,7 @@ impl Evidence {
     }
 
     pub fn confidence(&self, calibration: Option<Calibration>) -> f32 {
-        let Some(Calibration { weights, bias }) = calibration else {
+        let Some(Calibration { weights, bias, .. }) = calibration else {
             return 1.0 - (1.0 - (self.recent + self.best) / 2.0).max(0.0).powf(CHANCES);
         };
         let terms = self.features().into_iter().zip(weights).map(|(feature, weight)| feature * weight);
@@ -51,7 +55,7 @@ impl Evidence {
     }
 
     /// What a calibration weighs.
-    pub fn features(&self) -> [f32; 4] {
-        [self.recent, self.lasting, self.best, (1.0 + self.scatter_deg).ln()]
+    pub fn features(&self) -> [f32; 5] {
+        [self.recent, self.lasting, self.best, (1.0 + self.scatter_deg).ln(), self.now]
     }
 }

@@ -13,8 +13,8 @@ use crate::locate::{Options, Peak, Peaks};
 
 /// Peaks with a lower score are passed over. A source that gives this one steadily earns about
 /// the threshold's confidence.
-pub(crate) fn faintest_score(threshold: f32) -> f32 {
-    0.55 * threshold
+pub(crate) fn faintest_score(options: &Options) -> f32 {
+    options.threshold * options.calibration().map_or(0.55, |calibration| calibration.faintest)
 }
 
 pub(crate) struct Tracker {
@@ -171,7 +171,7 @@ impl Tracker {
 
     /// Gives each peak to its track, or starts one for it.
     fn associate(&mut self, mut peaks: Peaks, is_lagging: bool, options: &Options) {
-        peaks.retain(|peak| peak.score >= faintest_score(options.threshold));
+        peaks.retain(|peak| peak.score >= faintest_score(options));
 
         let mut matched: [Option<Peak>; MAX_TRACKS] = [None; MAX_TRACKS];
         while let Some((track, peak)) = self.closest(&matched, &peaks) {

@@ -19,6 +19,7 @@ using std::max, std::min;
 #define __device__
 #define __global__
 #define __launch_bounds__(...)
+#define __align__(bytes) __attribute__((aligned(bytes)))
 #define __shared__ thread_local
 #define __expf expf
 #define __sinf sinf
@@ -92,8 +93,8 @@ static std::function<Work(void**)> binder(void (*kernel)(Alarm, Job)) {
 
 #define NAMED(kernel) {#kernel, binder(kernel)}
 static const std::map<std::string, std::function<Work(void**)>> KERNELS = {
-    NAMED(cross_power), NAMED(filter_bank_1), NAMED(filter_bank_4), NAMED(filter_bank_8), NAMED(steer),
-    NAMED(cues), NAMED(vote), NAMED(convolve), NAMED(remember),
+    NAMED(cross_power), NAMED(filter_bank_1), NAMED(filter_bank_4), NAMED(filter_bank_8), NAMED(filter_bank_16),
+    NAMED(steer), NAMED(gate), NAMED(vote), NAMED(convolve), NAMED(remember),
     NAMED(convolve_tiles), NAMED(slide_window), NAMED(reduce_rows), NAMED(combine)};
 
 struct Launch {

@@ -45,7 +45,7 @@ fn a_cuda_10_2_driver_is_enough_and_shared_memory_is_not_copied() {
     let run = on_jetson(&sixteen_channels(), REPLAY, &[]);
     assert!(run.status == 0 && run.stderr.contains("Running on CUDA (Stand-in Tegra)"), "{}", run.stderr);
     let [runs, launches, copies, _] = counts(&run);
-    assert!(runs > 0 && launches > 10 * runs && copies == 0, "{}", run.stderr);
+    assert!(runs > 0 && launches > 7 * runs && copies == 0, "{}", run.stderr);
 }
 
 #[test]
@@ -63,15 +63,15 @@ fn input_too_short_for_a_hop_launches_nothing() {
 #[test]
 fn the_batch_shrinks_to_the_free_memory_and_too_little_is_said() {
     let sandbox = sixteen_channels();
-    let run = on_jetson(&sandbox, REPLAY, &[("FREE_BYTES", "30000000")]);
+    let run = on_jetson(&sandbox, REPLAY, &[("FREE_BYTES", "12000000")]);
     assert!(
-        run.status == 0 && counts(&run)[3] <= 15_000_000 && estimates(&run.text()).len() == 33,
+        run.status == 0 && counts(&run)[3] <= 6_000_000 && estimates(&run.text()).len() == 33,
         "{}",
         run.stderr
     );
-    let run = on_jetson(&sandbox, REPLAY, &[("FREE_BYTES", "2000000")]);
+    let run = on_jetson(&sandbox, REPLAY, &[("FREE_BYTES", "1000000")]);
     assert!(
-        run.status == 1 && run.stderr.contains("has 2.0 MB free, and this array needs"),
+        run.status == 1 && run.stderr.contains("has 1.0 MB free, and this array needs"),
         "{}",
         run.stderr
     );

@@ -23,12 +23,18 @@ from .validation.score import Record, looks
 
 # Below the default, so that the fit also sees what is just too doubtful to report.
 THRESHOLD = 0.45
+# The tracker passes over peaks whose score is below this part of the threshold.
+FAINTEST = 0.4
 RIDGE = 1e-4
+# The motors of these scenes have no label, although they are loud enough to be reported.
+LEFT_OUT = "motors"
 
 
 def verdicts(program: Path, model: Path, manifest: Path) -> Iterator[tuple[list[float], bool]]:
     """The evidence behind each report, and whether the report is right."""
     for clip in json.loads(manifest.read_text()):
+        if clip["set"] == LEFT_OUT:
+            continue
         wav = manifest.parent / clip["file"]
         flags = ["--model", str(model), f"--threshold={THRESHOLD}", "-vv"]
         estimates, trace = replayed(program, flags, clip, wav)
@@ -48,7 +54,7 @@ def fit(examples: list[tuple[list[float], bool]]) -> Record:
         lambda terms: RIDGE * terms @ terms - log_expit(signs * (features @ terms)).mean(),
         np.zeros(features.shape[1]),
     ).x.round(3)
-    return {"weights": terms[:-1].tolist(), "bias": float(terms[-1])}
+    return {"weights": terms[:-1].tolist(), "bias": float(terms[-1]), "faintest": FAINTEST}
 
 
 def store(model: Path, calibration: Record | None) -> None:

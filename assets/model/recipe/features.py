@@ -11,6 +11,7 @@ from .geometry import Arrays, unit_vectors
 from .settings import (
     AZIMUTHS,
     BANKS,
+    EMPHASIS_FORGETTING,
     FFT,
     FRAME_STEP,
     HIGH_HZ,
@@ -26,6 +27,7 @@ SILENT_POWER = 1e-30
 CONTRAST_FLOOR = 0.002
 LEVEL_KEEPS = (0.5, 0.85, 0.985)  # per frame: 20 ms, 100 ms and 1 s
 STEADY_KEEP = 0.9
+EMPHASIS_REACH = 5.0  # as a logarithm, either way
 
 
 def bin_frequencies_hz() -> Tensor:
@@ -63,8 +65,26 @@ def steered_directions(shape: int) -> Tensor:
     return unit_vectors(azimuth[:, None], torch.tensor(RINGS_DEG[shape]).deg2rad()).flatten(0, 1)
 
 
-def steered_maps(sound: Tensor, arrays: Arrays, dtype: torch.dtype) -> Tensor:
+def emphasis(power: Tensor) -> Tensor:
+    """For each (scene, frame, bin), its power over the geometric mean of the frames before."""
+    index = torch.arange(power.shape[1])
+    past = (EMPHASIS_FORGETTING ** (index[:, None] - index - 1).clamp(min=0)).tril(-1)
+    audible, level = (power > SILENT_POWER).float(), power.clamp(min=SILENT_POWER).log()
+    weight = past @ audible
+    rise = (level * weight - past @ (level * audible)) / weight.clamp(min=1e-6)
+    return audible * rise.clamp(-EMPHASIS_REACH, EMPHASIS_REACH).exp()
+
+
+def bank_scales(emphases: Tensor) -> Tensor:
+    """What keeps each bank's correlations of noise as large as they would be with no emphasis."""
+    squares = bank_weights().square()
+    return (squares.sum(1) / (emphases.square() @ squares.T).clamp(min=1e-8)).sqrt()
+
+
+def steered_maps(sound: Tensor, emphases: Tensor, arrays: Arrays, dtype: torch.dtype) -> Tensor:
     """(scene, frame, bank, direction): the pairs' mean GCC-PHAT at each direction's lag.
+
+    Each bin counts as its emphasis says.
 
     Both the transform and the interpolation between its lags are dense matrix products here,
     which in half precision is the quickest way through a GPU's matrix units.
@@ -78,7 +98,8 @@ def steered_maps(sound: Tensor, arrays: Arrays, dtype: torch.dtype) -> Tensor:
     transform = (bank_weights()[:, :, None, None] * waves).flatten(1, 2)[:, :-2]
     transform = transform.transpose(0, 1).flatten(1).to(dtype)  # (bin × part, bank × lag)
 
-    phase = sound[..., :-1].sgn()  # the last bin is in no bank, and without it the sizes are even
+    # The last bin is in no bank, and without it the sizes are even.
+    phase = sound[..., :-1].sgn().mul_(emphases[:, None, :, :-1].sqrt())
     delay = arrays.mics_m @ steered_directions(arrays.shape).T * (RATE_HZ / SPEED_OF_SOUND_M_S)
     total = torch.zeros(scenes, frames * BANKS, delay.shape[-1], dtype=dtype)
     pairs = list(combinations(range(mics), 2))
@@ -93,7 +114,7 @@ def steered_maps(sound: Tensor, arrays: Arrays, dtype: torch.dtype) -> Tensor:
         lag = torch.stack(pair_lags, 1)[:, :, None]
         between = (1 - (lag - lags[:, None]).abs()).clamp(min=0).flatten(1, 2)
         total.baddbmm_(torch.cat(correlations, -1), between.to(dtype), alpha=1 / len(pairs))
-    return total.unflatten(1, (frames, BANKS))
+    return total.unflatten(1, (frames, BANKS)).mul_(bank_scales(emphases)[..., None].to(dtype))
 
 
 def running_mean(values: Tensor, audible: Tensor, keep: float) -> Tensor:
@@ -108,12 +129,17 @@ def network_input(
 ) -> tuple[Tensor, Tensor]:
     """Maps that have mean 0 and peak near 1, and cues (scene, frame, bank, cue)."""
     mics = sound.shape[1]
-    maps = steered_maps(sound, arrays, dtype)
+    bin_power = torch.view_as_real(sound).square().sum((1, -1))
+    emphases = emphasis(bin_power)
+    maps = steered_maps(sound, emphases, arrays, dtype)
     peak, mean = maps.amax(-1).float(), maps.mean(-1, dtype=torch.float32)
     contrast = peak - mean + CONTRAST_FLOOR
     maps = maps.sub_(mean[..., None]).div_(contrast[..., None])
+    # The cues tell how near the maps come to what a lone plane wave would give.
+    ceiling = (emphases @ bank_weights().T * bank_scales(emphases)).clamp(min=1e-3)
+    peak, mean = peak / ceiling, mean / ceiling
 
-    power = bank_power(sound).sum(1)
+    power = bin_power @ bank_weights().T
     audible = (power > SILENT_POWER).float()
     level = power.clamp(min=SILENT_POWER).log()
     onsets = [(level - running_mean(level, audible, keep)) / 2 for keep in LEVEL_KEEPS]

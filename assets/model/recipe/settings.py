@@ -15,6 +15,7 @@ BINS = FFT // 2 + 1
 BANKS = 32
 LOW_HZ, HIGH_HZ = 100.0, 7600.0
 LAG_STEP = 1 / 8  # samples
+EMPHASIS_FORGETTING = 0.87  # per frame: 0.11 s
 
 AZIMUTHS = 72
 SHAPES = ("line", "flat", "solid")
@@ -90,6 +91,7 @@ def metadata(name: str, gate: Layers, trunk: Layers) -> dict[str, str]:
             "low_hz": LOW_HZ,
             "high_hz": HIGH_HZ,
             "lag_step": LAG_STEP,
+            "emphasis_forgetting": EMPHASIS_FORGETTING,
             "azimuths": AZIMUTHS,
             "rings_deg": dict(zip(SHAPES, RINGS_DEG, strict=True)),
         },

@@ -1,4 +1,4 @@
-//! The engine's GCC-PHAT: every pair of one hop, with a bank in each lane of a vector.
+//! The engine's GCC-PHAT for one hop, with a bank in each lane of a vector.
 //!
 //! The model's banks are short and its maps want them innermost, so each lane walks through the
 //! bins of its own bank. [`super::filter_bank`] has lags in the lanes, which suits any weights.
@@ -10,179 +10,243 @@ use fearless_simd_macros::simd;
 use num_complex::Complex32;
 
 use super::filter_bank::whiten;
-use super::vector::{Aligned, Lanes, PerBank, load, zero};
-use crate::array::pairs;
+use super::vector::{Aligned, Floats, Lanes, PerBank, Vector, load, zero};
 use crate::engine::Plan;
-use crate::model::{BANKS, BINS, FRAMES_PER_HOP, LANES};
+use crate::engine::baselines::Baseline;
+use crate::engine::emphasis::{Bins, USED_BINS};
+use crate::model::{BINS, FRAMES_PER_HOP, LANES};
 
 /// Lags that share each load of a spectrum. For three frames, their sums fill twelve registers.
 const TILE: usize = 4;
 
-type PerFrame = [Lanes; FRAMES_PER_HOP];
+/// Real parts and then imaginary ones, or cosines and then sines.
+type Parts = [Lanes; 2];
+type PerFrame = [Parts; FRAMES_PER_HOP];
 
 /// `LANES` neighbouring banks. A *step* is one bin of each, and the shorter banks end in zero weights.
 struct Run {
     /// Among those of all runs.
     steps: Range<usize>,
-    /// `[tile][cos, sin][step][lag]`, times the bins' weights.
+    /// `[tile][step][lag]` of `Parts`, times the bins' weights.
     phasors: Aligned,
 }
 
 pub(super) struct Correlator {
     runs: Vec<Run>,
     /// For each step.
-    bins: Vec<[usize; LANES]>,
-    /// `[mic][real, imaginary][step][frame]`: spectra of magnitude 1.
+    bins: Vec<[u8; LANES]>,
+    weights: Vec<Lanes>,
+    /// For each frame.
+    pub powers: [PerBank; FRAMES_PER_HOP],
+    /// What keeps the correlations of noise as large as they would be without the emphasis.
+    pub scales: [PerBank; FRAMES_PER_HOP],
+    /// The peak that a lone plane wave would then give.
+    pub ceilings: [PerBank; FRAMES_PER_HOP],
+    /// `[mic][step]` of `PerFrame`: spectra whose magnitude is the root of the emphasis.
     phases: Aligned,
-    /// `[real, imaginary][step][frame]`, of one pair and one run.
+    /// `[step]` of `PerFrame`, for one baseline and one run.
     cross: Aligned,
-    /// `[frame][pair][lag]`
-    pub correlations: [Vec<PerBank>; FRAMES_PER_HOP],
 }
 
 impl Correlator {
     pub fn new(plan: &Plan) -> Self {
-        let (gcc, mut bins, mut runs) = (&plan.gcc, Vec::new(), Vec::new());
+        let (gcc, mut bins, mut weights, mut runs) = (&plan.gcc, Vec::new(), Vec::new(), Vec::new());
         for banks in gcc.banks.iter().collect::<Vec<_>>().chunks(LANES) {
-            let steps = banks.iter().map(|(_, weights)| weights.len()).max().unwrap_or(0);
-            let first_step = bins.len();
+            let (first_step, steps) =
+                (bins.len(), banks.iter().map(|(_, weights)| weights.len()).max().unwrap_or(0));
             bins.extend(
-                (0..steps).map(|step| std::array::from_fn(|lane| (banks[lane].0 + step).min(BINS - 1))),
+                (0..steps)
+                    .map(|step| std::array::from_fn(|lane| (banks[lane].0 + step).min(USED_BINS - 1) as u8)),
             );
-            let mut phasors = Vec::new();
-            for (first_lag, part) in
-                (0..=gcc.longest_reach()).step_by(TILE).flat_map(|lag| [(lag, 0), (lag, 1)])
-            {
+            weights.extend(
+                (0..steps).map(|step| std::array::from_fn(|lane| *banks[lane].1.get(step).unwrap_or(&0.0))),
+            );
+            let mut phasors = Vec::<Parts>::new();
+            for first_lag in (0..=gcc.longest_reach()).step_by(TILE) {
                 for (step, lag) in
                     (0..steps).flat_map(|step| (first_lag..).take(TILE).map(move |lag| (step, lag)))
                 {
-                    phasors.extend(banks.iter().map(|(first_bin, weights)| {
-                        weights
-                            .get(step)
-                            .map_or(0.0, |weight| weight * gcc.phasor(first_bin + step, lag)[part])
-                    }));
+                    let lanes: [_; LANES] = std::array::from_fn(|lane| {
+                        let (first_bin, weights) = banks[lane];
+                        weights.get(step).map_or([0.0; 2], |weight| {
+                            gcc.phasor(first_bin + step, lag).map(|part| weight * part)
+                        })
+                    });
+                    phasors.push([0, 1].map(|part| lanes.map(|phasor| phasor[part])));
                 }
             }
-            runs.push(Run { steps: first_step..bins.len(), phasors: Aligned::of(&phasors) });
+            runs.push(Run {
+                steps: first_step..bins.len(),
+                phasors: Aligned::of(bytemuck::cast_slice(&phasors)),
+            });
         }
         let per_mic = 2 * bins.len() * FRAMES_PER_HOP * LANES;
         Self {
             phases: Aligned::zeros(plan.mics * per_mic),
             cross: Aligned::zeros(per_mic),
-            correlations: std::array::from_fn(|_| vec![PerBank::default(); gcc.frame_len / BANKS]),
+            powers: Default::default(),
+            scales: Default::default(),
+            ceilings: Default::default(),
             runs,
             bins,
+            weights,
         }
     }
 }
 
-/// `spectra` is `[frame][mic]`.
+/// Takes a hop's `spectra`, as `[frame][mic]`. The phase of a product is the sum of the phases, so each
+/// microphone is whitened just once.
 #[simd]
-pub(super) fn correlate<S: Simd>(simd: S, own: &mut Correlator, plan: &Plan, spectra: &[[Complex32; BINS]]) {
-    let Correlator { runs, bins, phases, cross, correlations } = own;
-    let (phases, cross): (&mut [PerFrame], &mut [PerFrame]) = (phases.as_mut(), cross.as_mut());
-
-    // The phase of a product is the sum of the phases, so each microphone is whitened just once.
-    for (index, spectrum) in spectra.iter().enumerate() {
-        let (frame, mic, mut whitened) = (index / plan.mics, index % plan.mics, [[0.0; BINS]; 2]);
-        let [real, imaginary] = &mut whitened;
-        whiten(simd, spectrum, 0.0, real, imaginary);
-        for (part, steps) in whitened.iter().zip(phases[2 * mic * bins.len()..].chunks_exact_mut(bins.len()))
-        {
-            for (step, bins) in steps.iter_mut().zip(&*bins) {
-                step[frame].iter_mut().zip(bins).for_each(|(lane, &bin)| *lane = part[bin]);
+pub(super) fn take_phases<S: Simd>(
+    simd: S,
+    own: &mut Correlator,
+    spectra: &[[Complex32; BINS]],
+    frames: &[Bins; FRAMES_PER_HOP],
+) {
+    let (mics, phases): (_, &mut [PerFrame]) = (spectra.len() / FRAMES_PER_HOP, own.phases.as_mut());
+    let mut whitened = [[0.0; USED_BINS]; 2];
+    for (frame, (spectra, heard)) in spectra.chunks(mics).zip(frames).enumerate() {
+        let mut roots = heard.emphases;
+        roots.iter_mut().for_each(|emphasis| *emphasis = emphasis.sqrt());
+        for (spectrum, steps) in spectra.iter().zip(phases.chunks_mut(own.bins.len())) {
+            let [real, imaginary] = &mut whitened;
+            whiten(simd, spectrum, 0.0, real, imaginary);
+            for (index, part) in whitened.iter_mut().enumerate() {
+                part.iter_mut().zip(&roots).for_each(|(value, root)| *value *= root);
+                steps
+                    .iter_mut()
+                    .zip(&own.bins)
+                    .for_each(|(step, bins)| step[frame][index] = gather(part, bins));
             }
         }
+
+        for (vector, run) in own.runs.iter().enumerate() {
+            let [mut power, mut plain, mut emphasised, mut total] = [zero(simd); 4];
+            for (bins, weight) in own.bins[run.steps.clone()].iter().zip(&own.weights[run.steps.clone()]) {
+                let weight = load(simd, weight);
+                let product = weight * load(simd, &gather(&heard.emphases, bins));
+                total += product;
+                power = weight.mul_add(load(simd, &gather(&heard.powers, bins)), power);
+                (plain, emphasised) = (weight.mul_add(weight, plain), product.mul_add(product, emphasised));
+            }
+            power.store_array(&mut own.powers[frame].0[vector]);
+            let scale = (plain / emphasised.max(1e-8)).sqrt();
+            scale.store_array(&mut own.scales[frame].0[vector]);
+            (scale * total).max(1e-3).store_array(&mut own.ceilings[frame].0[vector]);
+        }
     }
+}
 
-    for ((i, j), pair) in pairs(plan.mics).zip(&plan.gcc.pairs) {
-        for (vector, run) in runs.iter().enumerate() {
-            let (steps, phasors): (_, &[[Lanes; TILE]]) = (run.steps.len(), run.phasors.as_ref());
-            let (real, imaginary) = cross[..2 * steps].split_at_mut(steps);
-            let part = |mic: usize, part: usize| &phases[(2 * mic + part) * bins.len()..][run.steps.clone()];
-            cross_power(simd, [part(i, 0), part(i, 1)], [part(j, 0), part(j, 1)], real, imaginary);
+#[inline(always)]
+fn gather(values: &[f32; USED_BINS], bins: &[u8; LANES]) -> Lanes {
+    let mut lanes = [0.0; LANES];
+    lanes.iter_mut().zip(bins).for_each(|(lane, &bin)| *lane = values[usize::from(bin)]);
+    lanes
+}
 
-            let (reach, centre) = (pair.reach as usize, pair.offset as usize / BANKS + pair.reach as usize);
-            for (first_lag, phasors) in (0..reach + 1).step_by(TILE).zip(phasors.chunks_exact(2 * steps)) {
-                let (cos, sin) = phasors.split_at(steps);
-                let (even, odd) = (sum_steps(simd, real, cos), sum_steps(simd, imaginary, sin));
-                for ((out, even), odd) in correlations.iter_mut().zip(&even).zip(&odd) {
-                    for ((lag, even), odd) in (first_lag..reach + 1).zip(even).zip(odd) {
-                        (load(simd, even) + load(simd, odd)).store_array(&mut out[centre + lag].0[vector]);
-                        (load(simd, even) - load(simd, odd)).store_array(&mut out[centre - lag].0[vector]);
-                    }
+/// Writes the sum of the correlations of a baseline's pairs for each frame, from the lag of `-reach` to `reach`.
+#[simd]
+pub(super) fn correlate<S: Simd>(
+    simd: S,
+    own: &mut Correlator,
+    baseline: &Baseline,
+    mut out: [&mut [PerBank]; FRAMES_PER_HOP],
+) {
+    let (phases, reach): (&[PerFrame], _) = (own.phases.as_ref(), baseline.reach());
+    for (vector, run) in own.runs.iter().enumerate() {
+        let (steps, phasors): (_, &[[Parts; TILE]]) = (run.steps.len(), run.phasors.as_ref());
+        let cross: &mut [PerFrame] = &mut own.cross.as_mut()[..steps];
+        for (index, pair) in baseline.pairs.iter().enumerate() {
+            let [first, second] =
+                pair.map(|mic| phases[mic * own.bins.len()..][run.steps.clone()].as_flattened());
+            add_cross_power(simd, first, second, index == 0, cross.as_flattened_mut());
+        }
+
+        for (first_lag, phasors) in (0..reach + 1).step_by(TILE).zip(phasors.chunks_exact(steps)) {
+            let mut sums = [[[[0.0; LANES]; 2]; TILE]; FRAMES_PER_HOP];
+            if S::f32s::LEN == 2 * LANES {
+                sum_steps::<S, S::f32s>(simd, cross, phasors, 0, &mut sums);
+            } else {
+                sum_steps::<S, Vector<S>>(simd, cross, phasors, 0, &mut sums);
+                sum_steps::<S, Vector<S>>(simd, cross, phasors, LANES, &mut sums);
+            }
+            for (out, sums) in out.iter_mut().zip(&sums) {
+                for (lag, [even, odd]) in (first_lag..reach + 1).zip(sums) {
+                    (load(simd, even) + load(simd, odd)).store_array(&mut out[reach + lag].0[vector]);
+                    (load(simd, even) - load(simd, odd)).store_array(&mut out[reach - lag].0[vector]);
                 }
             }
         }
     }
 }
 
-/// `first · conj(second)`, each given as its real and its imaginary part.
+/// `first · conj(second)`
 #[inline(always)]
-fn cross_power<S: Simd>(
-    simd: S,
-    first: [&[PerFrame]; 2],
-    second: [&[PerFrame]; 2],
-    real: &mut [PerFrame],
-    imaginary: &mut [PerFrame],
-) {
-    let (a, b) = (first[0].as_flattened(), first[1].as_flattened());
-    let (c, d) = (second[0].as_flattened(), second[1].as_flattened());
-    let cross = real.as_flattened_mut().iter_mut().zip(imaginary.as_flattened_mut());
-    for (((a, b), (c, d)), (real, imaginary)) in a.iter().zip(b).zip(c.iter().zip(d)).zip(cross) {
+fn add_cross_power<S: Simd>(simd: S, first: &[Parts], second: &[Parts], is_first: bool, sums: &mut [Parts]) {
+    for (([a, b], [c, d]), [real, imaginary]) in first.iter().zip(second).zip(sums) {
         let (a, b, c, d) = (load(simd, a), load(simd, b), load(simd, c), load(simd, d));
-        a.mul_add(c, b * d).store_array(real);
-        b.mul_sub(c, a * d).store_array(imaginary);
+        let before = if is_first { [zero(simd); 2] } else { [load(simd, real), load(simd, imaginary)] };
+        a.mul_add(c, b.mul_add(d, before[0])).store_array(real);
+        b.mul_sub(c, a.mul_sub(d, before[1])).store_array(imaginary);
     }
 }
 
+/// For one vector of the parts' lanes, from the `first` on.
 #[inline(always)]
-fn sum_steps<S: Simd>(
+fn sum_steps<S: Simd, V: Floats<S>>(
     simd: S,
-    parts: &[PerFrame],
-    phasors: &[[Lanes; TILE]],
-) -> [[Lanes; TILE]; FRAMES_PER_HOP] {
-    let mut sums = [[zero(simd); TILE]; FRAMES_PER_HOP];
-    for (parts, phasors) in parts.iter().zip(phasors) {
+    cross: &[PerFrame],
+    phasors: &[[Parts; TILE]],
+    first: usize,
+    out: &mut [[Parts; TILE]; FRAMES_PER_HOP],
+) {
+    let (lanes, mut sums) = (first..first + V::LEN, [[V::splat(simd, 0.0); TILE]; FRAMES_PER_HOP]);
+    for (cross, phasors) in cross.iter().zip(phasors) {
         for lag in 0..TILE {
+            let phasor = V::from_slice(simd, &phasors[lag].as_flattened()[lanes.clone()]);
             for frame in 0..FRAMES_PER_HOP {
-                sums[frame][lag] =
-                    load(simd, &phasors[lag]).mul_add(load(simd, &parts[frame]), sums[frame][lag]);
+                let part = V::from_slice(simd, &cross[frame].as_flattened()[lanes.clone()]);
+                sums[frame][lag] = phasor.mul_add(part, sums[frame][lag]);
             }
         }
     }
-    let mut out = [[[0.0; LANES]; TILE]; FRAMES_PER_HOP];
     for (sum, out) in sums.as_flattened().iter().zip(out.as_flattened_mut()) {
-        sum.store_array(out);
+        sum.store_slice(&mut out.as_flattened_mut()[lanes.clone()]);
     }
-    out
 }
 
 #[cfg(test)]
 mod tests {
+    use fearless_simd::{Level, dispatch};
+
     use super::*;
-    use crate::engine::cpu::CpuEngine;
-    use crate::engine::{Batch, Engine};
     use crate::gcc::reference::Case;
+    use crate::gcc::{GccPlan, cross_power};
+    use crate::model::{BANKS, FFT};
     use crate::{Array, Model};
 
     #[test]
     fn agrees_with_the_formula_in_double_precision() {
         let plan = Plan::new(&Array::preset("kinect-v1").unwrap(), &Model::default()).unwrap();
-        let mut rng = fastrand::Rng::with_seed(2);
+        let (mut rng, mut correlator) = (fastrand::Rng::with_seed(2), Correlator::new(&plan));
         let bin = |_| Complex32::from_polar(rng.u8(..20).into(), 7.0 * rng.f32());
         let spectra: Vec<_> = (0..FRAMES_PER_HOP * plan.mics * BINS).map(bin).collect();
-        let mut engine = CpuEngine::new(&plan, 1);
-        engine
-            .submit(Batch { spectra: &spectra, sounding: &[plan.mics as f32; FRAMES_PER_HOP], rolls: &[0] })
-            .unwrap();
+        let frames = [Bins { powers: [1.0; USED_BINS], emphases: [1.0; USED_BINS] }; FRAMES_PER_HOP];
+        dispatch!(Level::new(), simd => take_phases(simd, &mut correlator, spectra.as_chunks().0, &frames));
 
-        let cross = spectra.chunks(plan.mics * BINS).flat_map(|frame| {
-            pairs(plan.mics).flat_map(move |(i, j)| {
-                (0..BINS).map(move |k| frame[i * BINS + k] * frame[j * BINS + k].conj())
-            })
-        });
-        let out = engine.correlations(0..plan.gcc.frame_len).unwrap().concat();
-        Case { name: "a hop", frames: FRAMES_PER_HOP, cross: cross.collect(), plan: plan.gcc }.check(&out);
+        for baseline in &plan.baselines {
+            let ([i, j], reach) = (baseline.pairs[0], baseline.reach());
+            let mut frames = std::array::from_fn(|_| vec![PerBank::default(); 2 * reach + 1]);
+            let out = frames.each_mut().map(Vec::as_mut_slice);
+            dispatch!(Level::new(), simd => correlate(simd, &mut correlator, baseline, out));
+            let by_bank = |lags: &Vec<PerBank>| {
+                Vec::from_iter((0..BANKS).flat_map(|bank| lags.iter().map(move |lag| lag.of(bank))))
+            };
+            let cross =
+                spectra.chunks(plan.mics * BINS).flat_map(|frame| cross_power(frame, BINS, (i, j))).collect();
+            let gcc = GccPlan::new(FFT, plan.gcc.banks.clone(), plan.gcc.lag_step, 0.0, [reach].into_iter());
+            Case { name: "a hop", frames: FRAMES_PER_HOP, cross, plan: gcc }
+                .check(&frames.each_ref().map(by_bank).concat());
+        }
     }
 }

@@ -2,13 +2,12 @@
 //!
 //! Levels enter only as ratios, so the input's gain does not matter.
 
-use num_complex::Complex32;
-
 use super::steer::BankMaps;
+use super::vector::PerBank;
 use crate::engine::Plan;
-use crate::model::{BANKS, BINS, CUES};
+use crate::engine::emphasis::SILENT_POWER;
+use crate::model::{BANKS, CUES};
 
-const SILENT_POWER: f32 = 1e-30;
 /// The running means' forgetting factors, for a frame: 20 ms, 100 ms and 1 s of the level.
 const LEVEL_FORGETTING: [f32; 3] = [0.5, 0.85, 0.985];
 const STEADY_FORGETTING: f32 = 0.9;
@@ -44,22 +43,16 @@ impl Cues {
     pub fn next(
         &mut self,
         plan: &Plan,
-        spectra: &[[Complex32; BINS]],
+        powers: &PerBank,
+        ceilings: &PerBank,
         sounding: f32,
         maps: &BankMaps,
     ) -> [[f32; CUES]; BANKS] {
-        let mut bin_powers = [0.0; BINS];
-        for spectrum in spectra {
-            for (power, bin) in bin_powers.iter_mut().zip(spectrum) {
-                *power += bin.norm_sqr();
-            }
-        }
-        let mut sums = plan.gcc.banks.sums(|bin| bin_powers[bin]);
-        let powers: [f32; BANKS] = std::array::from_fn(|_| sums.next().unwrap_or(0.0));
+        let powers = powers.0.as_flattened();
         let overall = (powers.iter().sum::<f32>() / BANKS as f32).max(SILENT_POWER).ln();
 
         std::array::from_fn(|bank| {
-            let (history, peak) = (&mut self.banks[bank], maps.peak.of(bank));
+            let (history, peak) = (&mut self.banks[bank], maps.peak.of(bank) / ceilings.of(bank));
             let audible = f32::from(powers[bank] > SILENT_POWER);
             let level = powers[bank].max(SILENT_POWER).ln();
             let onsets: [f32; 3] = std::array::from_fn(|span| {
@@ -75,7 +68,7 @@ impl Cues {
                 audible * ((level - overall) / 4.0).max(-4.0),
                 audible * 2.0 * peak,
                 audible * 2.0 * history.peak.next(peak, audible, STEADY_FORGETTING),
-                audible * 2.0 * maps.mean.of(bank),
+                audible * 2.0 * maps.mean.of(bank) / ceilings.of(bank),
                 audible * (maps.contrast.of(bank).ln() / 2.0 + 1.0),
                 audible,
                 size,

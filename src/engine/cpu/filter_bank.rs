@@ -57,19 +57,24 @@ impl CpuFilterBank {
             imaginary: std::array::from_fn(|_| vec![0.0; plan.bins()]),
         }
     }
-}
 
-impl FilterBankEngine for CpuFilterBank {
-    fn apply(&mut self, cross: &[Complex32], out: &mut Vec<f32>) -> Result<()> {
-        let (bins, row_len) = (self.banks.bins, self.banks.len() * (2 * self.reach + 1));
+    /// As `apply`, for just the lags from `-reach` to `reach`.
+    pub fn apply_up_to(&mut self, reach: usize, cross: &[Complex32], out: &mut Vec<f32>) {
+        let (bins, row_len) = (self.banks.bins, self.banks.len() * (2 * reach + 1));
         for rows in cross.chunks(ROWS * bins) {
             for ((cross, real), imaginary) in rows.chunks(bins).zip(&mut self.real).zip(&mut self.imaginary) {
                 dispatch!(self.level, simd => whiten(simd, cross, self.eps, real, imaginary));
             }
             let first = out.len();
             out.resize(first + rows.len() / bins * row_len, 0.0);
-            dispatch!(self.level, simd => sum_banks(simd, self, &mut out[first..]));
+            dispatch!(self.level, simd => sum_banks(simd, self, reach, &mut out[first..]));
         }
+    }
+}
+
+impl FilterBankEngine for CpuFilterBank {
+    fn apply(&mut self, cross: &[Complex32], out: &mut Vec<f32>) -> Result<()> {
+        self.apply_up_to(self.reach, cross, out);
         Ok(())
     }
 }
@@ -89,8 +94,8 @@ pub(super) fn whiten<S: Simd>(_: S, cross: &[Complex32], eps: f32, real: &mut [f
 
 /// `out` has room for up to `ROWS` spectra.
 #[simd]
-fn sum_banks<S: Simd>(simd: S, filter: &CpuFilterBank, out: &mut [f32]) {
-    let (reach, lags) = (filter.reach, 2 * filter.reach + 1);
+fn sum_banks<S: Simd>(simd: S, filter: &CpuFilterBank, reach: usize, out: &mut [f32]) {
+    let lags = 2 * reach + 1;
     for (first_lag, phasors) in (0..=reach).step_by(TILE).zip(filter.phasors.chunks(filter.banks.bins)) {
         for (bank, (first_bin, weights)) in filter.banks.iter().enumerate() {
             let bins = weights.len();
@@ -134,13 +139,8 @@ mod tests {
     #[test]
     fn agrees_with_the_formula_in_double_precision() {
         for case in cases() {
-            let (plan, mut all) = (&case.plan, Vec::new());
-            CpuFilterBank::new(plan).apply(&case.cross, &mut all).unwrap();
-            let (widest, mut out) = (plan.longest_reach(), Vec::new());
-            for (index, lags) in all.chunks(2 * widest + 1).enumerate() {
-                let pair = plan.pairs[index / plan.banks.len() % plan.pairs.len()];
-                out.extend(&lags[widest - pair.reach as usize..][..pair.lags()]);
-            }
+            let mut out = Vec::new();
+            CpuFilterBank::new(&case.plan).apply(&case.cross, &mut out).unwrap();
             case.check(&out);
         }
     }

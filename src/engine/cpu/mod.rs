@@ -5,15 +5,16 @@ mod cues;
 mod filter_bank;
 mod layers;
 mod onnx;
+mod product;
 mod steer;
 mod vector;
 mod votes;
-
-use std::ops::Range;
+mod winograd;
 
 use fearless_simd::{Level, dispatch};
 use num_complex::Complex32;
 
+use crate::engine::emphasis::{Bins, Emphasis};
 use crate::engine::{Batch, BatchOutput, Engine, Plan};
 use crate::error::Result;
 use crate::model::{ANSWERS, AZIMUTHS, BANKS, BINS, DIRECTIONS, FRAMES_PER_HOP, HEADS, VOTES};
@@ -23,10 +24,13 @@ pub(crate) use filter_bank::CpuFilterBank;
 pub(crate) use layers::CpuLayers;
 pub(crate) use onnx::CpuOnnx;
 use steer::{BankMaps, Steering};
+pub(super) use vector::{exp, ln};
 
 pub(crate) struct CpuEngine {
     plan: Plan,
     level: Level,
+    emphasis: Emphasis,
+    bins: [Bins; FRAMES_PER_HOP],
     correlator: Correlator,
     steering: Steering,
     cues: Cues,
@@ -45,6 +49,8 @@ impl CpuEngine {
     pub fn new(plan: &Plan, max_hops: usize) -> Self {
         Self {
             level: Level::new(),
+            emphasis: Emphasis::new(plan),
+            bins: bytemuck::Zeroable::zeroed(),
             correlator: Correlator::new(plan),
             steering: Steering::new(plan),
             cues: Cues::default(),
@@ -61,21 +67,23 @@ impl CpuEngine {
     }
 
     /// `spectra` is one hop's, as `[frame][mic]`.
-    pub fn correlate(&mut self, spectra: &[[Complex32; BINS]]) {
-        dispatch!(self.level, simd => correlate::correlate(simd, &mut self.correlator, &self.plan, spectra));
+    pub fn whiten(&mut self, spectra: &[[Complex32; BINS]]) {
+        for (spectra, bins) in spectra.chunks(self.plan.mics).zip(&mut self.bins) {
+            self.emphasis.next(spectra, bins);
+        }
+        dispatch!(self.level, simd => correlate::take_phases(simd, &mut self.correlator, spectra, &self.bins));
     }
 
     pub fn steer(&mut self, sounding: &[f32]) {
-        for ((correlations, &sounding), maps) in
-            self.correlator.correlations.iter().zip(sounding).zip(&mut self.maps)
-        {
-            dispatch!(self.level, simd => steer::steer(simd, &self.steering, correlations, sounding, maps));
-        }
+        let Self { steering, correlator, plan, maps, .. } = self;
+        dispatch!(self.level, simd => steer::steer(simd, steering, correlator, plan, sounding, maps));
     }
 
-    pub fn gate(&mut self, spectra: &[[Complex32; BINS]], sounding: &[f32]) {
-        for (frame, spectra) in spectra.chunks(self.plan.mics).enumerate() {
-            let cues = self.cues.next(&self.plan, spectra, sounding[frame], &self.maps[frame]);
+    pub fn gate(&mut self, sounding: &[f32]) {
+        for (frame, (powers, ceilings)) in
+            self.correlator.powers.iter().zip(&self.correlator.ceilings).enumerate()
+        {
+            let cues = self.cues.next(&self.plan, powers, ceilings, sounding[frame], &self.maps[frame]);
             self.gates[frame].as_flattened_mut().copy_from_slice(self.gate.next(0, cues.as_flattened()));
         }
     }
@@ -106,9 +114,9 @@ impl Engine for CpuEngine {
     fn submit(&mut self, batch: Batch<'_>) -> Result<()> {
         let spectra = batch.spectra.as_chunks().0.chunks(FRAMES_PER_HOP * self.plan.mics);
         for (hop, (spectra, sounding)) in spectra.zip(batch.sounding.chunks(FRAMES_PER_HOP)).enumerate() {
-            self.correlate(spectra);
+            self.whiten(spectra);
             self.steer(sounding);
-            self.gate(spectra, sounding);
+            self.gate(sounding);
             self.vote(hop);
             self.votes.rotate_right(batch.rolls[hop] as usize * VOTES);
             self.answer(hop);
@@ -122,21 +130,10 @@ impl Engine for CpuEngine {
     }
 
     fn reset(&mut self) -> Result<()> {
+        self.emphasis.reset();
         self.cues = Cues::default();
         self.trunk.forget(0);
         Ok(())
-    }
-
-    fn correlations(&self, part: Range<usize>) -> Result<[Vec<f32>; FRAMES_PER_HOP]> {
-        let pairs = self.plan.gcc.pairs.iter().filter(|pair| part.contains(&(pair.offset as usize)));
-        Ok(self.correlator.correlations.each_ref().map(|all| {
-            let by_lag = pairs.clone().map(|pair| &all[pair.offset as usize / BANKS..][..pair.lags()]);
-            by_lag
-                .flat_map(|lags| {
-                    (0..BANKS).flat_map(move |bank| lags.iter().map(move |banks| banks.of(bank)))
-                })
-                .collect()
-        }))
     }
 
     fn device(&self) -> &str {

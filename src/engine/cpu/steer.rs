@@ -1,51 +1,76 @@
 //! Steered maps: for each bank, the pairs' mean correlation at the lag that a direction implies.
 
+use std::ops::Range;
+
 use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
+use super::correlate::{Correlator, correlate};
 use super::vector::{PerBank, VECTORS, Vector, zero};
 use crate::engine::Plan;
-use crate::model::{BANKS, DIRECTIONS};
+use crate::model::{DIRECTIONS, FRAMES_PER_HOP};
 
 /// Keeps a bank that hears no direction from being stretched into one that does.
 const CONTRAST_FLOOR: f32 = 0.002;
-/// Pairs whose correlations stay in the cache while all directions read them.
-const PAIRS_AT_ONCE: usize = 14;
+/// The correlations at so many lags stay in the cache, from when they are made until all directions have read them.
+const LAGS_AT_ONCE: usize = 400;
 
 /// A place between two lags.
 #[derive(Clone, Copy)]
 struct Tap {
-    /// Among all the lags of a frame.
+    /// Among the lags of its round.
     below: u32,
-    fraction: f32,
+    weights: [f32; 2],
+}
+
+/// Baselines that are correlated and steered together.
+struct Round {
+    baselines: Range<usize>,
+    /// `[direction][baseline]`
+    taps: Vec<Tap>,
 }
 
 pub(super) struct Steering {
-    /// For each run of pairs, `[direction][pair]`.
-    taps: Vec<Vec<Tap>>,
+    rounds: Vec<Round>,
+    /// `[frame][baseline][lag]`, of one round.
+    correlations: [Vec<PerBank>; FRAMES_PER_HOP],
 }
 
 impl Steering {
     pub fn new(plan: &Plan) -> Self {
-        let runs =
-            plan.gcc.pairs.chunks(PAIRS_AT_ONCE).zip(plan.lag_places.chunks(PAIRS_AT_ONCE * DIRECTIONS));
-        let taps = runs.map(|(pairs, places)| {
-            let of_direction = |direction| {
-                pairs.iter().zip(places.chunks(DIRECTIONS)).map(move |(pair, places): (_, &[f32])| {
-                    let place: f32 = places[direction];
-                    Tap { below: pair.offset / BANKS as u32 + place as u32, fraction: place.fract() }
+        let (mut rounds, mut first, mut most_lags) = (Vec::new(), 0, 0);
+        while first < plan.baselines.len() {
+            let (mut centres, mut lags) = (Vec::new(), 0);
+            for baseline in &plan.baselines[first..] {
+                centres.push((baseline, lags + baseline.reach()));
+                lags += 2 * baseline.reach() + 1;
+                // Long baselines miss the cache anyway, and several at least share the pass over the maps.
+                if lags >= LAGS_AT_ONCE && centres.len() >= 4 {
+                    break;
+                }
+            }
+            let taps = plan.directions.iter().flat_map(|&toward| {
+                centres.iter().map(move |(baseline, centre)| {
+                    let (lag, whole) = (baseline.lag(toward), baseline.lag(toward).floor());
+                    Tap {
+                        below: (*centre as f32 + whole) as u32,
+                        weights: [1.0 - (lag - whole), lag - whole],
+                    }
                 })
-            };
-            (0..DIRECTIONS).flat_map(of_direction).collect()
-        });
-        Self { taps: taps.collect() }
+            });
+            rounds.push(Round { baselines: first..first + centres.len(), taps: taps.collect() });
+            (first, most_lags) = (first + centres.len(), most_lags.max(lags));
+        }
+        Self { rounds, correlations: std::array::from_fn(|_| vec![PerBank::default(); most_lags]) }
     }
 }
 
 /// One frame's maps.
 pub(super) struct BankMaps {
-    /// For each direction, `(map - mean) / contrast`.
-    pub shapes: Vec<PerBank>,
+    /// For each direction, the sum over the pairs.
+    pub sums: Vec<PerBank>,
+    /// What makes that their mean, of which the other fields tell.
+    pub scale: PerBank,
     pub peak: PerBank,
     pub mean: PerBank,
     pub contrast: PerBank,
@@ -54,66 +79,78 @@ pub(super) struct BankMaps {
 impl BankMaps {
     pub fn new() -> Self {
         let zeros = PerBank::default();
-        Self { shapes: vec![zeros; DIRECTIONS], peak: zeros, mean: zeros, contrast: zeros }
+        Self { sums: vec![zeros; DIRECTIONS], scale: zeros, peak: zeros, mean: zeros, contrast: zeros }
     }
 }
 
+/// The `correlator` has the hop's phases, and `sounding` counts each frame's microphones.
 #[simd]
 pub(super) fn steer<S: Simd>(
     simd: S,
-    steering: &Steering,
-    correlations: &[PerBank],
-    sounding: f32,
-    maps: &mut BankMaps,
+    own: &mut Steering,
+    correlator: &mut Correlator,
+    plan: &Plan,
+    sounding: &[f32],
+    maps: &mut [BankMaps; FRAMES_PER_HOP],
 ) {
-    maps.shapes.fill(PerBank::default());
-    for taps in &steering.taps {
-        for (shape, taps) in maps.shapes.iter_mut().zip(taps.chunks_exact(taps.len() / DIRECTIONS)) {
-            // Separate sums, so that one need not wait for another.
-            let (mut below, mut above) = (halves(simd, shape), [f32x16::splat(simd, 0.0); 2]);
-            for tap in taps {
-                let lags = &correlations[tap.below as usize..tap.below as usize + 2];
-                below = add_scaled(below, halves(simd, &lags[0]), 1.0 - tap.fraction);
-                above = add_scaled(above, halves(simd, &lags[1]), tap.fraction);
-            }
-            *shape = bytemuck::cast([(below[0] + above[0]).to_array(), (below[1] + above[1]).to_array()]);
+    for round in &own.rounds {
+        let mut first = 0;
+        for baseline in &plan.baselines[round.baselines.clone()] {
+            correlate(
+                simd,
+                correlator,
+                baseline,
+                own.correlations.each_mut().map(|frame| &mut frame[first..]),
+            );
+            first += 2 * baseline.reach() + 1;
+        }
+        for (correlations, maps) in own.correlations.iter().zip(&mut *maps) {
+            add_round(simd, round, correlations, &mut maps.sums);
         }
     }
+    for ((maps, scale), &sounding) in maps.iter_mut().zip(&correlator.scales).zip(sounding) {
+        sum_up(simd, maps, scale, sounding);
+    }
+}
 
+#[inline(always)]
+fn add_round<S: Simd>(simd: S, round: &Round, correlations: &[PerBank], sums: &mut [PerBank]) {
+    let zeros = [f32x16::splat(simd, 0.0); 2];
+    for (sum, taps) in sums.iter_mut().zip(round.taps.chunks_exact(round.baselines.len())) {
+        // Separate sums, so that one need not wait for another.
+        let (mut below, mut above) =
+            (if round.baselines.start == 0 { zeros } else { sum.halves(simd) }, zeros);
+        for tap in taps {
+            let lags = &correlations[tap.below as usize..tap.below as usize + 2];
+            below = add_scaled(below, lags[0].halves(simd), tap.weights[0]);
+            above = add_scaled(above, lags[1].halves(simd), tap.weights[1]);
+        }
+        *sum = bytemuck::cast([(below[0] + above[0]).to_array(), (below[1] + above[1]).to_array()]);
+    }
+}
+
+#[inline(always)]
+fn sum_up<S: Simd>(simd: S, maps: &mut BankMaps, scale: &PerBank, sounding: f32) {
     let (mut peak, mut mean) = ([Vector::splat(simd, f32::MIN); VECTORS], [zero(simd); VECTORS]);
     // Summing differences from the first direction keeps the nearly flat maps of low banks exact.
-    let first = maps.shapes[0].load(simd);
-    for shape in &maps.shapes {
-        for (part, value) in shape.load(simd).into_iter().enumerate() {
+    let first = maps.sums[0].load(simd);
+    for sum in &maps.sums {
+        for (part, value) in sum.load(simd).into_iter().enumerate() {
             peak[part] = peak[part].max(value);
             mean[part] += value - first[part];
         }
     }
-    let per_pair = 2.0 / (sounding * (sounding - 1.0));
-    let (mut contrast, mut scale) = (peak, peak);
+    let (mut scale, mut contrast) = (scale.load(simd), peak);
     for part in 0..VECTORS {
-        peak[part] *= per_pair;
-        mean[part] = (mean[part] / DIRECTIONS as f32 + first[part]) * per_pair;
+        scale[part] *= 2.0 / (sounding * (sounding - 1.0));
+        peak[part] *= scale[part];
+        mean[part] = (mean[part] / DIRECTIONS as f32 + first[part]) * scale[part];
         contrast[part] = peak[part] - mean[part] + CONTRAST_FLOOR;
-        scale[part] = contrast[part].recip();
     }
-    for shape in &mut maps.shapes {
-        let mut values = shape.load(simd);
-        for part in 0..VECTORS {
-            values[part] = values[part].mul_sub(per_pair, mean[part]) * scale[part];
-        }
-        shape.store(values);
-    }
+    maps.scale.store(scale);
     maps.peak.store(peak);
     maps.mean.store(mean);
     maps.contrast.store(contrast);
-}
-
-/// The loads are what counts here, so it takes the widest vectors that there are.
-#[inline(always)]
-fn halves<S: Simd>(simd: S, values: &PerBank) -> [f32x16<S>; 2] {
-    let [low, high]: &[[f32; 16]; 2] = bytemuck::cast_ref(values);
-    [f32x16::load_array_ref(simd, low), f32x16::load_array_ref(simd, high)]
 }
 
 #[inline(always)]

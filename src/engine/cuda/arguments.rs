@@ -7,7 +7,6 @@ use num_complex::Complex32;
 
 use super::memory::Span;
 use super::planner::Kernel;
-use crate::gcc::PairLags;
 
 /// The parameter of one or more kernels.
 pub(super) trait Arguments {
@@ -35,76 +34,78 @@ macro_rules! arguments {
 arguments! {
     CrossPower for [CrossPower] {
         spectra: Span<'a, Complex32>,
-        host_sounding: Span<'a, f32>,
         pair_mics: Span<'a, [u32; 2]>,
         mics: u32,
         bins: u32,
         cross: Span<'a, Complex32>,
-        powers: Span<'a, f32>,
-        sounding: Span<'a, f32>,
     }
-    FilterBank for [FilterBank1, FilterBank4, FilterBank8] {
+    FilterBank for [FilterBank1, FilterBank4, FilterBank8, FilterBank16] {
         cross: Span<'a, Complex32>,
         banks: Span<'a, u32>,
         weights: Span<'a, f32>,
-        pairs: Span<'a, PairLags>,
         steps: Span<'a, [u32; 4]>,
         out: Span<'a, f32>,
         rows: u32,
         bins: u32,
-        frame_len: u32,
+        reach: u32,
         eps: f32,
     }
     Steer for [Steer] {
-        correlations: Span<'a, f32>,
-        pairs: Span<'a, PairLags>,
-        lag_places: Span<'a, f32>,
-        powers: Span<'a, f32>,
+        spectra: Span<'a, Complex32>,
+        bins: Span<'a, f32>,
         sounding: Span<'a, f32>,
+        rolls: Span<'a, u32>,
         banks: Span<'a, u32>,
         weights: Span<'a, f32>,
-        frame_len: u32,
-        shapes: Span<'a, f32>,
+        srp_weights: Span<'a, f32>,
+        steps: Span<'a, [u32; 4]>,
+        rounds: Span<'a, [u32; 2]>,
+        pieces: Span<'a, [u32; 4]>,
+        pairs: Span<'a, [u32; 2]>,
+        runs: Span<'a, [u32; 4]>,
+        places: Span<'a, [u32; 2]>,
+        mics: u32,
+        row_len: u32,
+        shared_len: u32,
+        shapes: Span<'a, [f32; 4]>,
         summaries: Span<'a, [f32; 4]>,
     }
-    Cues for [Cues] {
+    Chain for [Convolve] {
+        layers: Span<'a, [u32; 4]>,
+        tables: Span<'a, u32>,
+        weights: Span<'a, [f32; 4]>,
+        input: Span<'a, f32>,
+        signal: Span<'a, f32>,
+        output: Span<'a, f32>,
+        memories: Span<'a, f32>,
+        gated: Span<'a, f32>,
+        positions: u32,
+        input_width: u32,
+        width: u32,
+    }
+    Gate for [Gate] {
         summaries: Span<'a, [f32; 4]>,
         sounding: Span<'a, f32>,
         fixed_cues: Span<'a, f32>,
-        frames: u32,
-        history: Span<'a, [f32; 2]>,
-        out: Span<'a, f32>,
+        before: Span<'a, [f32; 2]>,
+        after: Span<'a, [f32; 2]>,
+        chain: Chain<'a>,
     }
     Vote for [Vote] {
-        shapes: Span<'a, f32>,
-        summaries: Span<'a, [f32; 4]>,
-        gates: Span<'a, f32>,
-        srp_weights: Span<'a, f32>,
+        shapes: Span<'a, [f32; 4]>,
+        gates: Span<'a, [f32; 4]>,
         rolls: Span<'a, u32>,
-        votes: Span<'a, f32>,
         srp: Span<'a, f32>,
-    }
-    Convolution for [Convolve] {
-        input: Span<'a, f32>,
-        weights: Span<'a, [f32; 4]>,
-        bias: Span<'a, f32>,
-        out: Span<'a, f32>,
-        memory: Span<'a, f32>,
-        positions: u32,
-        inputs: u32,
-        outputs: u32,
-        taps: u32,
-        dilation: u32,
-        circular: u32,
-        rectify: u32,
-        residual: u32,
+        chain: Chain<'a>,
     }
     Remember for [Remember] {
-        gated: Span<'a, f32>,
-        width: u32,
-        hops: u32,
+        gated: Span<'a, [f32; 4]>,
         memory: Span<'a, f32>,
         signal: Span<'a, f32>,
+        items: u32,
+        positions: u32,
+        channels: u32,
+        width: u32,
     }
     Window for [ConvolveTiles, SlideWindow] {
         input: Span<'a, f32>,
@@ -151,11 +152,14 @@ arguments! {
 mod tests {
     use super::*;
 
-    const SOURCES: [&str; 4] = [
+    const SOURCES: [&str; 7] = [
         include_str!("../../../kernels/filter_bank.cu"),
+        include_str!("../../../kernels/gate.cu"),
         include_str!("../../../kernels/layers.cu"),
-        include_str!("../../../kernels/maps.cu"),
+        include_str!("../../../kernels/layers.cuh"),
         include_str!("../../../kernels/operators.cu"),
+        include_str!("../../../kernels/steer.cu"),
+        include_str!("../../../kernels/vote.cu"),
     ];
 
     fn in_cuda(rust_type: &str) -> String {
@@ -166,7 +170,8 @@ mod tests {
                 "u32" => "unsigned",
                 "Complex32" | "[f32; 2]" => "float2",
                 "[f32; 4]" => "float4",
-                "PairLags" | "[u32; 2]" => "uint2",
+                "[u32; 2]" => "uint2",
+                "Chain<'a>" => "Chain",
                 "[u32; 4]" => "uint4",
                 other => panic!("{other} has no CUDA type"),
             }

@@ -1,26 +1,35 @@
 //! How much device memory an engine takes, and how large a batch fits.
 
+use super::chains::{GROUP, Outline};
+use super::rounds::Rounds;
+use super::stack::Stack;
 use crate::engine::Plan;
 use crate::error::Error;
-use crate::model::{ANSWERS, AZIMUTHS, BANKS, BINS, CUES, DIRECTIONS, FRAMES_PER_HOP, HEADS, Layer, VOTES};
+use crate::model::{ANSWERS, AZIMUTHS, BANKS, BINS, DIRECTIONS, FRAMES_PER_HOP, VOTES};
 
-/// As in maps.cu.
-pub(super) const PAIRS_AT_ONCE: usize = 14;
+/// The `gate` kernel keeps this many running means of each bank, each a sum and a weight.
+pub(super) const RUNNING_MEANS: usize = 5;
+/// The small tables, and each buffer's spare bytes.
+const ODDS_AND_ENDS: usize = 96 << 10;
 /// A larger batch than fits in this is no faster.
 const MOST_BYTES: usize = 256 << 20;
 
 /// At most what `CudaEngine::new` allocates, pinned memory included.
 pub(crate) fn bytes_needed(plan: &Plan, hops: usize) -> usize {
-    let (pairs, layers) = (plan.gcc.pairs.len(), || plan.gate().iter().chain(plan.trunk()));
-    let widest = |layers: &[Layer]| layers.iter().map(|layer| layer.outputs).max().unwrap_or(0);
-    let weights: usize = layers().map(|layer| layer.weights.len() + (1 + AZIMUTHS) * layer.outputs).sum();
-    let tables = (pairs + PAIRS_AT_ONCE) * (DIRECTIONS + 4) + 4 * plan.gcc.longest_reach() + 4096;
+    let [fixed, per_hop] = costs(plan, hops);
+    fixed + hops * per_hop
+}
 
-    let spectra = 2 * BINS * plan.mics + BINS + 2;
-    let per_bank = DIRECTIONS + 4 + CUES + 2 * HEADS + 2 * widest(plan.gate());
-    let per_frame = spectra + 2 * BINS * pairs + plan.gcc.frame_len + BANKS * per_bank;
-    let per_hop = AZIMUTHS * (VOTES + 2 * widest(plan.trunk())) + AZIMUTHS * ANSWERS + DIRECTIONS + 1;
-    4 * (weights + tables + hops * (FRAMES_PER_HOP * per_frame + per_hop))
+/// The bytes of every engine, and those of each hop. Beyond 1, `hops` makes no difference.
+fn costs(plan: &Plan, hops: usize) -> [usize; 2] {
+    let gate = Stack::bytes(Outline::gate(plan), FRAMES_PER_HOP * hops);
+    let trunk = Stack::bytes(Outline::trunk(plan), hops);
+    let per_frame = 2 * BINS * (plan.mics + 1) + 1 + BANKS * (4 + Outline::gate(plan).input_width() + GROUP);
+    let per_hop = 1 + (4 * BANKS + 1) * DIRECTIONS + AZIMUTHS * (VOTES + ANSWERS);
+    [
+        ODDS_AND_ENDS + Rounds::new(plan).bytes() + gate[0] + trunk[0],
+        FRAMES_PER_HOP * (4 * per_frame + gate[1]) + 4 * per_hop + trunk[1],
+    ]
 }
 
 /// Up to `wanted` hops, and at least one. It leaves half of what is free to other programs.
@@ -28,7 +37,8 @@ pub(crate) fn bytes_needed(plan: &Plan, hops: usize) -> usize {
 /// One hop is tried however little seems free, since a Jetson does not count the page cache,
 /// which it would give up.
 pub(super) fn hops_that_fit(plan: &Plan, wanted: usize, free_bytes: usize) -> usize {
-    (1..=wanted).rev().find(|&hops| bytes_needed(plan, hops) <= MOST_BYTES.min(free_bytes / 2)).unwrap_or(1)
+    let [fixed, per_hop] = costs(plan, wanted);
+    (MOST_BYTES.min(free_bytes / 2).saturating_sub(fixed) / per_hop).clamp(1, wanted)
 }
 
 pub(super) fn too_little(plan: &Plan, free_bytes: usize) -> Error {
@@ -44,11 +54,11 @@ mod tests {
     use crate::{Array, Model};
 
     #[test]
-    fn sixteen_live_microphones_take_under_7_mb_and_a_batch_shrinks_to_fit() {
+    fn sixteen_live_microphones_take_under_2_mb_and_a_batch_shrinks_to_fit() {
         let plan = Plan::new(&Array::preset("minidsp-uma16-v2").unwrap(), &Model::default()).unwrap();
-        assert!(bytes_needed(&plan, 1) < 7_000_000, "{}", bytes_needed(&plan, 1));
-        let hops = hops_that_fit(&plan, 32, 100_000_000);
-        assert!(bytes_needed(&plan, hops) <= 50_000_000 && bytes_needed(&plan, hops + 1) > 50_000_000);
+        assert!(bytes_needed(&plan, 1) < 2_000_000, "{}", bytes_needed(&plan, 1));
+        let hops = hops_that_fit(&plan, 32, 20_000_000);
+        assert!(bytes_needed(&plan, hops) <= 10_000_000 && bytes_needed(&plan, hops + 1) > 10_000_000);
         assert_eq!([usize::MAX, 0].map(|free_bytes| hops_that_fit(&plan, 32, free_bytes)), [32, 1]);
     }
 }

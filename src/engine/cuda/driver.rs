@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUfunction_attribute as Function};
 
-use super::planner::{Footprint, Kernel, Limits};
+use super::planner::{Block, BlockRequest, Footprint, Kernel, Limits};
 use crate::error::{Error, Result};
 
 pub(super) const PTX: &str = include_str!("../../../kernels/pinna.ptx");
@@ -225,6 +225,11 @@ impl Gpu {
 
     pub fn footprint(&self, kernel: Kernel) -> Footprint {
         self.functions[kernel as usize].1
+    }
+
+    /// The largest block up to the request that it can run.
+    pub(super) fn block(&self, request: BlockRequest) -> Result<Block> {
+        self.limits.block(request, self.footprint(request.kernel))
     }
 }
 

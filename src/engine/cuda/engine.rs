@@ -1,73 +1,55 @@
 //! The CUDA engine: a chain of kernels on one stream, from pinned memory to pinned memory.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use num_complex::Complex32;
 
-use super::arguments::{CrossPower, Cues, Steer, Vote};
-use super::budget::{self, PAIRS_AT_ONCE};
+use super::arguments::{Gate, Vote};
+use super::budget::{self, RUNNING_MEANS};
+use super::chains::{GROUP, Outline};
 use super::driver::Gpu;
-use super::filter_bank::FilterBankStage;
 use super::graph::Graph;
-use super::layers::CudaLayers;
 use super::memory::{Buffer, Pinned};
-use super::planner::{Block, BlockRequest, Kernel, WARP};
+use super::planner::{Block, Kernel};
 use super::queue::Queue;
-use crate::array::pairs;
+use super::stack::{Run, Stack};
+use super::steering::{Heard, Steering};
+use crate::engine::emphasis::{Bins, Emphasis};
 use crate::engine::{Batch, BatchOutput, Engine, Plan};
 use crate::error::Result;
-use crate::model::{ANSWERS, AZIMUTHS, BANKS, BINS, CUES, DIRECTIONS, FRAMES_PER_HOP, GROUPS, HEADS, VOTES};
-
-/// The `cues` kernel keeps this many running means of each bank, each a sum and a weight.
-const RUNNING_MEANS: usize = 5;
+use crate::model::{ANSWERS, AZIMUTHS, BANKS, BINS, DIRECTIONS, FRAMES_PER_HOP, VOTES};
 
 pub(crate) struct CudaEngine {
     gpu: Arc<Gpu>,
-    plan: Plan,
+    mics: usize,
     max_hops: usize,
     /// How many hops the last batch had.
     hops: usize,
-    /// The launches of a full batch.
-    graph: Option<Graph>,
-    blocks: Blocks,
-    tables: Tables,
-    filter_bank: FilterBankStage,
-    gate: CudaLayers,
-    trunk: CudaLayers,
+    /// The gate's blocks read one history while one of them writes the other, and then the two change places.
+    histories: [Buffer<[f32; 2]>; 2],
+    newer: usize,
+    /// The launches of a full batch, with either history as the newer.
+    graphs: Vec<Graph>,
+    emphasis: Emphasis,
+    steering: Steering,
+    fixed_cues: Buffer<f32>,
+    gate: Stack,
+    trunk: Stack,
     // The batch, on the host.
     spectra: Pinned<Complex32>,
-    host_sounding: Pinned<f32>,
+    bins: Pinned<f32>,
+    sounding: Pinned<f32>,
     rolls: Pinned<u32>,
     // What each kernel leaves for the next.
-    sounding: Buffer<f32>,
-    powers: Buffer<f32>,
-    cross: Buffer<Complex32>,
-    correlations: Buffer<f32>,
-    shapes: Buffer<f32>,
+    shapes: Buffer<[f32; 4]>,
     summaries: Buffer<[f32; 4]>,
-    history: Buffer<[f32; 2]>,
     cues: Buffer<f32>,
     gates: Buffer<f32>,
     votes: Buffer<f32>,
     // The output, on the host.
     network: Pinned<f32>,
     srp: Pinned<f32>,
-}
-
-struct Blocks {
-    cross_power: Block,
-    steer: Block,
-    cues: Block,
-    vote: Block,
-}
-
-struct Tables {
-    pair_mics: Buffer<[u32; 2]>,
-    lag_places: Buffer<f32>,
-    fixed_cues: Buffer<f32>,
-    srp_weights: Buffer<f32>,
 }
 
 impl CudaEngine {
@@ -83,114 +65,72 @@ impl CudaEngine {
 
     /// The kernel, threads and dynamic shared bytes of each kind of block that it launches.
     pub fn blocks(&self) -> Vec<(Kernel, u32, u32)> {
-        let Blocks { cross_power, steer, cues, vote } = self.blocks;
-        let own = [cross_power, self.filter_bank.block, steer, cues, vote];
-        own.into_iter().chain(self.gate.blocks()).chain(self.trunk.blocks()).map(Block::sizes).collect()
+        let stacks = self.gate.blocks().chain(self.trunk.blocks());
+        [self.steering.block].into_iter().chain(stacks).map(Block::sizes).collect()
     }
 
     fn allocate(gpu: Arc<Gpu>, plan: &Plan, max_hops: usize) -> Result<Self> {
-        let frames = max_hops * FRAMES_PER_HOP;
-        let block =
-            |kernel, threads| gpu.limits.block(BlockRequest::threads(kernel, threads), gpu.footprint(kernel));
-        let per_frame = |len: usize| Buffer::<f32>::new(&gpu, frames * len);
-        let pair_mics: Vec<_> = pairs(plan.mics).map(|(i, j)| [i as u32, j as u32]).collect();
+        let (frames, history) = (max_hops * FRAMES_PER_HOP, || Buffer::new(&gpu, BANKS * RUNNING_MEANS));
         let mut engine = Self {
-            graph: None,
-            blocks: Blocks {
-                cross_power: block(Kernel::CrossPower, 256)?,
-                steer: block(Kernel::Steer, 512)?,
-                cues: block(Kernel::Cues, WARP)?,
-                vote: block(Kernel::Vote, 128)?,
-            },
-            tables: Tables {
-                pair_mics: Buffer::of(&gpu, &pair_mics)?,
-                lag_places: Buffer::padded(&gpu, &plan.lag_places, PAIRS_AT_ONCE * DIRECTIONS)?,
-                fixed_cues: Buffer::of(&gpu, plan.fixed_cues.as_flattened())?,
-                srp_weights: Buffer::of(&gpu, &plan.srp_weights)?,
-            },
-            filter_bank: FilterBankStage::new(&gpu, &plan.gcc, frames)?,
-            gate: CudaLayers::new(&gpu, plan.gate(), BANKS, false, frames, 1)?,
-            trunk: CudaLayers::new(&gpu, plan.trunk(), AZIMUTHS, true, max_hops, 1)?,
+            histories: [history()?, history()?],
+            newer: 0,
+            graphs: Vec::new(),
+            emphasis: Emphasis::new(plan),
+            steering: Steering::new(&gpu, plan)?,
+            fixed_cues: Buffer::of(&gpu, plan.fixed_cues.as_flattened())?,
+            gate: Stack::new(&gpu, Outline::gate(plan), frames, 1)?,
+            trunk: Stack::new(&gpu, Outline::trunk(plan), max_hops, 1)?,
             spectra: Pinned::new(&gpu, frames * plan.mics * BINS)?,
-            host_sounding: Pinned::new(&gpu, frames)?,
+            bins: Pinned::new(&gpu, frames * size_of::<Bins>() / size_of::<f32>())?,
+            sounding: Pinned::new(&gpu, frames)?,
             rolls: Pinned::new(&gpu, max_hops)?,
-            sounding: per_frame(1)?,
-            powers: per_frame(BINS)?,
-            cross: Buffer::new(&gpu, frames * pair_mics.len() * BINS)?,
-            correlations: per_frame(plan.gcc.frame_len)?,
-            shapes: per_frame(BANKS * DIRECTIONS)?,
+            shapes: Buffer::new(&gpu, max_hops * BANKS * DIRECTIONS)?,
             summaries: Buffer::new(&gpu, frames * BANKS)?,
-            history: Buffer::new(&gpu, BANKS * RUNNING_MEANS)?,
-            cues: per_frame(BANKS * CUES)?,
-            gates: per_frame(BANKS * 2 * HEADS)?,
+            cues: Buffer::new(&gpu, frames * BANKS * Outline::gate(plan).input_width())?,
+            gates: Buffer::new(&gpu, frames * BANKS * GROUP)?,
             votes: Buffer::new(&gpu, max_hops * AZIMUTHS * VOTES)?,
             network: Pinned::new(&gpu, max_hops * AZIMUTHS * ANSWERS)?,
             srp: Pinned::new(&gpu, max_hops * DIRECTIONS)?,
-            plan: plan.clone(),
+            mics: plan.mics,
             max_hops,
             hops: 0,
             gpu,
         };
-        engine.graph = Some(Graph::record(&engine.gpu, |queue| engine.launch(queue, max_hops))?);
+        let record = |newer| Graph::record(&engine.gpu, |queue| engine.launch(queue, max_hops, newer));
+        engine.graphs = vec![record(0)?, record(1)?];
         Ok(engine)
     }
 
-    fn launch(&self, queue: &Queue, hops: usize) -> Result<()> {
-        let Self { plan, blocks, tables, filter_bank, .. } = self;
-        let frames = hops * FRAMES_PER_HOP;
-        let (sounding, powers, summaries) = (self.sounding.span(), self.powers.span(), self.summaries.span());
-        let [correlations, shapes, cues, gates, votes] =
-            [&self.correlations, &self.shapes, &self.cues, &self.gates, &self.votes].map(Buffer::span);
+    fn launch(&self, queue: &Queue, hops: usize, newer: usize) -> Result<()> {
+        let (frames, rolls) = (hops * FRAMES_PER_HOP, self.rolls.span().part(0..hops));
+        let (shapes, summaries, gates) = (self.shapes.span(), self.summaries.span(), self.gates.span());
+        let spectra = self.spectra.span().part(0..frames * self.mics * BINS);
+        let heard =
+            Heard { spectra, bins: self.bins.span(), sounding: self.sounding.span().part(0..frames), rolls };
+        self.steering.launch(queue, heard, shapes, summaries)?;
 
-        queue.launch(
-            blocks.cross_power.over([BINS.div_ceil(WARP as usize), frames, 1])?,
-            &CrossPower {
-                spectra: self.spectra.span().part(0..frames * plan.mics * BINS),
-                host_sounding: self.host_sounding.span().part(0..frames),
-                pair_mics: tables.pair_mics.span(),
-                mics: plan.mics as u32,
-                bins: BINS as u32,
-                cross: self.cross.span(),
-                powers,
-                sounding,
-            },
-        )?;
-        filter_bank.launch(queue, frames, self.cross.span(), correlations)?;
-        queue.launch(
-            blocks.steer.over([BANKS, frames, 1])?,
-            &Steer {
-                correlations,
-                pairs: filter_bank.pairs.span(),
-                lag_places: tables.lag_places.span(),
-                powers,
-                sounding,
-                banks: filter_bank.banks.span(),
-                weights: filter_bank.weights.span(),
-                frame_len: plan.gcc.frame_len as u32,
-                shapes,
-                summaries,
-            },
-        )?;
-        let (fixed_cues, history) = (tables.fixed_cues.span(), self.history.span());
-        queue.launch(
-            blocks.cues.covering(BANKS, hops.min(1))?,
-            &Cues { summaries, sounding, fixed_cues, frames: frames as u32, history, out: cues },
-        )?;
-        self.gate.launch(queue, 0, frames, cues, gates)?;
-        let (srp_weights, srp) = (tables.srp_weights.span(), self.srp.span().part(0..hops * DIRECTIONS));
-        queue.launch(
-            blocks.vote.covering(DIRECTIONS * GROUPS, hops)?,
-            &Vote {
-                shapes,
-                summaries,
-                gates,
-                srp_weights,
-                rolls: self.rolls.span().part(0..hops),
-                votes,
-                srp,
-            },
-        )?;
-        self.trunk.launch(queue, 0, hops, votes, self.network.span().part(0..hops * AZIMUTHS * ANSWERS))
+        let [before, after] = [newer, 1 - newer].map(|index| self.histories[index].span());
+        let run = Run { slot: 0, items: frames, input: self.cues.span(), output: gates };
+        self.gate.launch(queue, run, |launch, chain| {
+            queue.launch(
+                launch,
+                &Gate {
+                    summaries,
+                    sounding: heard.sounding,
+                    fixed_cues: self.fixed_cues.span(),
+                    before,
+                    after,
+                    chain,
+                },
+            )
+        })?;
+
+        let srp = self.srp.span().part(0..hops * DIRECTIONS);
+        let output = self.network.span().part(0..hops * AZIMUTHS * ANSWERS);
+        let run = Run { slot: 0, items: hops, input: self.votes.span(), output };
+        self.trunk.launch(queue, run, |launch, chain| {
+            queue.launch(launch, &Vote { shapes, gates: gates.in_fours(), rolls, srp, chain })
+        })
     }
 }
 
@@ -202,11 +142,18 @@ impl Engine for CudaEngine {
     fn submit(&mut self, batch: Batch<'_>) -> Result<()> {
         self.hops = batch.hops();
         self.spectra.host()?[..batch.spectra.len()].copy_from_slice(batch.spectra);
-        self.host_sounding.host()?[..batch.sounding.len()].copy_from_slice(batch.sounding);
+        let frames = batch.spectra.as_chunks().0.chunks(self.mics);
+        for (spectra, bins) in frames.zip(bytemuck::cast_slice_mut(self.bins.host()?)) {
+            self.emphasis.next(spectra, bins);
+        }
+        self.sounding.host()?[..batch.sounding.len()].copy_from_slice(batch.sounding);
         self.rolls.host()?[..self.hops].copy_from_slice(batch.rolls);
-        match &self.graph {
-            Some(graph) if self.hops == self.max_hops => graph.launch(),
-            _ => self.launch(&Queue::new(&self.gpu)?, self.hops),
+        let newer = self.newer;
+        self.newer ^= self.hops.min(1);
+        if self.hops == self.max_hops {
+            self.graphs[newer].launch()
+        } else {
+            self.launch(&Queue::new(&self.gpu)?, self.hops, newer)
         }
     }
 
@@ -219,15 +166,8 @@ impl Engine for CudaEngine {
     }
 
     fn reset(&mut self) -> Result<()> {
-        self.history.clear().and_then(|()| self.trunk.reset(0))
-    }
-
-    fn correlations(&self, part: Range<usize>) -> Result<[Vec<f32>; FRAMES_PER_HOP]> {
-        let mut frames = std::array::from_fn(|_| vec![0.0; part.len()]);
-        for (frame, values) in (self.hops.saturating_sub(1) * FRAMES_PER_HOP..).zip(&mut frames) {
-            self.correlations.read(frame * self.plan.gcc.frame_len + part.start, values)?;
-        }
-        Ok(frames)
+        self.emphasis.reset();
+        self.histories[self.newer].clear().and_then(|()| self.trunk.reset(0))
     }
 
     fn device(&self) -> &str {

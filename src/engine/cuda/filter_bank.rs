@@ -10,24 +10,39 @@ use super::memory::{Buffer, Span};
 use super::planner::{Block, BlockRequest, Kernel, WARP};
 use super::queue::Queue;
 use crate::error::Result;
-use crate::gcc::{GccPlan, PairLags};
+use crate::gcc::GccPlan;
 
 /// The kernel's forms, with the rows and the lags that a block of each owns.
-const FORMS: [(Kernel, usize, usize); 3] =
-    [(Kernel::FilterBank8, 8, 64), (Kernel::FilterBank4, 4, 64), (Kernel::FilterBank1, 1, 32)];
+const FORMS: [(Kernel, usize, usize); 4] = [
+    (Kernel::FilterBank16, 16, 64),
+    (Kernel::FilterBank8, 8, 64),
+    (Kernel::FilterBank4, 4, 64),
+    (Kernel::FilterBank1, 1, 32),
+];
+
+/// For the lags from 0 up, as `Step` in phases.cuh.
+pub(super) fn steps(plan: &GccPlan, lags: usize) -> Vec<[u32; 4]> {
+    let step = |lag: usize| {
+        let turns = ((lag as f64 * plan.lag_step / plan.fft as f64).fract() * 2f64.powi(64)) as u64;
+        let [cos, sin] = plan.phasor(1, lag).map(f32::to_bits);
+        [cos, sin, turns as u32, (turns >> 32) as u32]
+    };
+    (0..lags).map(step).collect()
+}
 
 pub(super) struct FilterBankStage {
-    pub banks: Buffer<u32>,
-    pub weights: Buffer<f32>,
-    pub pairs: Buffer<PairLags>,
+    banks: Buffer<u32>,
+    weights: Buffer<f32>,
     steps: Buffer<[u32; 4]>,
     plan: GccPlan,
     lag_tiles: usize,
     rows_per_block: usize,
-    pub block: Block,
+    block: Block,
 }
 
 impl FilterBankStage {
+    /// Every pair gets the lags of the plan's widest.
+    ///
     /// The form and the block size are fixed here for up to `max_frames`, so that the order of
     /// the additions, and with it the result, is the same however many frames a run has.
     pub fn new(gpu: &Arc<Gpu>, plan: &GccPlan, max_frames: usize) -> Result<Self> {
@@ -42,29 +57,26 @@ impl FilterBankStage {
             |rows, lags| (max_frames * plan.pairs.len()).div_ceil(rows) * plan.banks.len() * tiles(lags);
         let (kernel, rows_per_block, lags) = FORMS
             .into_iter()
-            .find(|&(_, rows, lags)| blocks(rows, lags) >= least_blocks * multiprocessors)
-            .unwrap_or(FORMS[2]);
+            .find(|&(kernel, rows, lags)| {
+                // The largest form has no room for a second warp.
+                let least_blocks = if kernel == Kernel::FilterBank16 { 24 } else { least_blocks };
+                max_frames * plan.pairs.len() > rows / 2
+                    && blocks(rows, lags) >= least_blocks * multiprocessors
+            })
+            .unwrap_or(FORMS[3]);
         // Long banks are shared out among warps, until the multiprocessors are full.
         let spare = 24 * multiprocessors / blocks(rows_per_block, lags).max(1);
         let warps = spare.clamp(1, most_warps);
         let request = BlockRequest {
-            shared_bytes: [0, 8 * (rows_per_block * lags) as u32 / WARP],
+            shared_bytes: [0, 8 * ((rows_per_block * lags) as u32 / WARP + 2)],
             ..BlockRequest::threads(kernel, WARP << warps.ilog2())
         };
-
-        // As `Step` in filter_bank.cu.
-        let step = |lag: usize| {
-            let turns = ((lag as f64 * plan.lag_step / plan.fft as f64).fract() * 2f64.powi(64)) as u64;
-            let [cos, sin] = plan.phasor(1, lag).map(f32::to_bits);
-            [cos, sin, turns as u32, (turns >> 32) as u32]
-        };
-        let (lag_tiles, steps) = (tiles(lags), (0..tiles(lags) * lags).map(step).collect::<Vec<_>>());
+        let lag_tiles = tiles(lags);
         Ok(Self {
             banks: Buffer::of(gpu, bytemuck::cast_slice(&plan.banks.spans))?,
             weights: Buffer::of(gpu, &plan.banks.weights)?,
-            pairs: Buffer::of(gpu, &plan.pairs)?,
-            steps: Buffer::of(gpu, &steps)?,
-            block: gpu.limits.block(request, gpu.footprint(kernel))?,
+            steps: Buffer::of(gpu, &steps(plan, lag_tiles * lags))?,
+            block: gpu.block(request)?,
             plan: plan.clone(),
             lag_tiles,
             rows_per_block,
@@ -79,12 +91,11 @@ impl FilterBankStage {
             cross: cross.part(0..rows * plan.bins()),
             banks: self.banks.span(),
             weights: self.weights.span(),
-            pairs: self.pairs.span(),
             steps: self.steps.span(),
             out,
             rows: rows as u32,
             bins: plan.bins() as u32,
-            frame_len: plan.frame_len as u32,
+            reach: plan.longest_reach() as u32,
             eps: plan.eps,
         };
         let launch =

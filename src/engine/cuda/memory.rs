@@ -45,6 +45,13 @@ impl<T> Span<'_, T> {
     }
 }
 
+impl<'buffer> Span<'buffer, f32> {
+    /// For a span that begins where its buffer does.
+    pub fn in_fours(self) -> Span<'buffer, [f32; 4]> {
+        Span { address: self.address, len: self.len / 4, buffer: PhantomData }
+    }
+}
+
 /// Device memory, which is zero at first.
 pub(super) struct Buffer<T> {
     gpu: Arc<Gpu>,
@@ -61,12 +68,7 @@ impl<T: Pod> Buffer<T> {
 
     /// A buffer that holds `values`.
     pub fn of(gpu: &Arc<Gpu>, values: &[T]) -> Result<Self> {
-        Self::padded(gpu, values, 1)
-    }
-
-    /// The same, with zeros up to a multiple of `multiple` elements.
-    pub fn padded(gpu: &Arc<Gpu>, values: &[T], multiple: usize) -> Result<Self> {
-        let buffer = Self::new(gpu, values.len().next_multiple_of(multiple))?;
+        let buffer = Self::new(gpu, values.len())?;
         buffer.write(values).map(|()| buffer)
     }
 
@@ -142,6 +144,6 @@ fn bytes_of<T>(len: usize) -> Result<usize> {
             Err(Error::Gpu(format!("a buffer of {} MB is more than the kernels can index", bytes >> 20)))
         }
         // `SPARE_BYTES` in checked.cuh, where a refused read falls.
-        bytes => Ok(bytes + 32),
+        bytes => Ok(bytes + 2048),
     }
 }

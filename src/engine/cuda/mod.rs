@@ -4,6 +4,7 @@ mod arguments;
 #[cfg(feature = "bench")]
 mod bench;
 mod budget;
+mod chains;
 mod driver;
 mod engine;
 mod filter_bank;
@@ -13,13 +14,15 @@ mod foreign;
 #[cfg(test)]
 mod gpu_tests;
 mod graph;
-mod layers;
 mod memory;
 mod network;
 mod onnx;
 mod operators;
 mod planner;
 mod queue;
+mod rounds;
+mod stack;
+mod steering;
 
 #[cfg(feature = "bench")]
 pub use bench::FilterBankKernel;

@@ -2,17 +2,23 @@
 
 use std::sync::Arc;
 
+use super::chains::Outline;
 use super::driver::Gpu;
 use super::graph::Graph;
-use super::layers::CudaLayers;
 use super::memory::Pinned;
+use super::planner::Kernel;
+use super::queue::Queue;
+use super::stack::{Run, Stack};
 use crate::engine::Network;
+use crate::engine::tiles::Axis;
 use crate::error::Result;
 use crate::model::Layer;
 
 pub(crate) struct CudaNetwork {
     gpu: Arc<Gpu>,
-    layers: CudaLayers,
+    stack: Stack,
+    /// Of a position.
+    inputs: usize,
     input: Pinned<f32>,
     output: Pinned<f32>,
     /// The launches with each slot's memory.
@@ -21,21 +27,29 @@ pub(crate) struct CudaNetwork {
 
 impl CudaNetwork {
     /// The layers run along `positions`, zero-padded, and keep a memory for each of `slots`.
+    /// The last has a multiple of 16 outputs.
     pub fn new(gpu: Arc<Gpu>, layers: &[Layer], positions: usize, slots: usize) -> Result<Self> {
-        let (inputs, outputs) = (layers[0].inputs, layers[layers.len() - 1].outputs);
-        let (input, output) =
-            (Pinned::new(&gpu, positions * inputs)?, Pinned::new(&gpu, positions * outputs)?);
-        let layers = CudaLayers::new(&gpu, layers, positions, false, 1, slots)?;
-        let record =
-            |slot| Graph::record(&gpu, |queue| layers.launch(queue, slot, 1, input.span(), output.span()));
-        let graphs = (0..slots).map(record).collect::<Result<_>>()?;
-        Ok(Self { gpu, layers, input, output, graphs })
+        let outline = Outline { layers, axis: Axis { positions, circular: false }, kernel: Kernel::Convolve };
+        let input = Pinned::new(&gpu, positions * outline.input_width())?;
+        let output = Pinned::new(&gpu, positions * layers[layers.len() - 1].outputs)?;
+        let stack = Stack::new(&gpu, outline, 1, slots)?;
+        let launch = |queue: &Queue, slot| {
+            let run = Run { slot, items: 1, input: input.span(), output: output.span() };
+            stack.launch(queue, run, |launch, chain| queue.launch(launch, &chain))
+        };
+        let graphs =
+            (0..slots).map(|slot| Graph::record(&gpu, |queue| launch(queue, slot))).collect::<Result<_>>()?;
+        Ok(Self { gpu, stack, inputs: layers[0].inputs, input, output, graphs })
     }
 }
 
 impl Network for CudaNetwork {
     fn run(&mut self, slot: usize, input: &[f32], output: &mut [f32]) -> Result<()> {
-        self.input.host()?.copy_from_slice(input);
+        let padded = self.input.host()?;
+        let width = padded.len() * self.inputs / input.len();
+        for (padded, position) in padded.chunks_mut(width).zip(input.chunks(self.inputs)) {
+            padded[..self.inputs].copy_from_slice(position);
+        }
         self.graphs[slot].launch()?;
         self.gpu.wait("running the beam's network")?;
         output.copy_from_slice(self.output.host()?);
@@ -43,6 +57,6 @@ impl Network for CudaNetwork {
     }
 
     fn reset(&mut self, slot: usize) -> Result<()> {
-        self.layers.reset(slot)
+        self.stack.reset(slot)
     }
 }

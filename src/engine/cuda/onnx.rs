@@ -33,11 +33,7 @@ impl CudaOnnx {
         let (spectra, cross) = (Pinned::new(&gpu, mics * bins)?, Buffer::new(&gpu, pair_mics.len() * bins)?);
         let (pair_mics, filter_bank) = (Buffer::of(&gpu, &pair_mics)?, FilterBankStage::new(&gpu, gcc, 1)?);
         let request = BlockRequest::threads(Kernel::CrossPower, 128);
-        let multiply = gpu.limits.block(request, gpu.footprint(request.kernel))?.over([
-            bins.div_ceil(WARP as usize),
-            1,
-            1,
-        ])?;
+        let multiply = gpu.block(request)?.over([bins.div_ceil(WARP as usize), 1, 1])?;
 
         let allocate = |memory: &Memory| match memory {
             Memory::Constant(values) => Buffer::of(&gpu, values),
@@ -51,16 +47,12 @@ impl CudaOnnx {
             program.steps.iter().map(|step| Operator::new(&gpu, step)).collect::<Result<_>>()?;
 
         let graph = Graph::record(&gpu, |queue| {
-            let nothing = memories[0].part(0..0);
             let arguments = CrossPower {
                 spectra: spectra.span(),
-                host_sounding: nothing,
                 pair_mics: pair_mics.span(),
                 mics: mics as u32,
                 bins: bins as u32,
                 cross: cross.span(),
-                powers: nothing,
-                sounding: nothing,
             };
             queue.launch(multiply, &arguments)?;
             filter_bank.launch(queue, 1, cross.span(), memories[0])?;

@@ -28,8 +28,7 @@ pub(super) struct Operator {
 
 impl Operator {
     pub fn new(gpu: &Arc<Gpu>, step: &Step) -> Result<Self> {
-        let block =
-            |kernel, threads| gpu.limits.block(BlockRequest::threads(kernel, threads), gpu.footprint(kernel));
+        let block = |kernel, threads| gpu.block(BlockRequest::threads(kernel, threads));
         let (mut places, mut numbers, mut weights) =
             (Vec::new(), vec![activation_of(step.activation)], &[][..]);
         let (launch, results) = match &step.action {

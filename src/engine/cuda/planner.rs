@@ -3,6 +3,8 @@
 use crate::error::{Error, Result};
 
 pub(super) const WARP: u32 = 32;
+/// Of a block of each of the locator's kernels, as in common.cuh.
+pub(super) const THREADS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Kernel {
@@ -10,8 +12,9 @@ pub(crate) enum Kernel {
     FilterBank1,
     FilterBank4,
     FilterBank8,
+    FilterBank16,
     Steer,
-    Cues,
+    Gate,
     Vote,
     Convolve,
     Remember,
@@ -22,13 +25,14 @@ pub(crate) enum Kernel {
 }
 
 impl Kernel {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::CrossPower,
         Self::FilterBank1,
         Self::FilterBank4,
         Self::FilterBank8,
+        Self::FilterBank16,
         Self::Steer,
-        Self::Cues,
+        Self::Gate,
         Self::Vote,
         Self::Convolve,
         Self::Remember,
@@ -45,8 +49,9 @@ impl Kernel {
             Self::FilterBank1 => "filter_bank_1",
             Self::FilterBank4 => "filter_bank_4",
             Self::FilterBank8 => "filter_bank_8",
+            Self::FilterBank16 => "filter_bank_16",
             Self::Steer => "steer",
-            Self::Cues => "cues",
+            Self::Gate => "gate",
             Self::Vote => "vote",
             Self::Convolve => "convolve",
             Self::Remember => "remember",
@@ -61,9 +66,11 @@ impl Kernel {
     pub fn doing(self) -> &'static str {
         match self {
             Self::CrossPower => "computing cross-power spectra",
-            Self::FilterBank1 | Self::FilterBank4 | Self::FilterBank8 => "computing the filter bank",
+            Self::FilterBank1 | Self::FilterBank4 | Self::FilterBank8 | Self::FilterBank16 => {
+                "computing the filter bank"
+            }
             Self::Steer => "steering the maps",
-            Self::Cues => "computing the network's cues",
+            Self::Gate => "weighing the banks",
             Self::Vote => "pooling the banks' votes",
             Self::Convolve => "running a convolution",
             Self::Remember => "running a memory layer",
@@ -108,6 +115,12 @@ impl BlockRequest {
     /// For a kernel that works with any number of warps and has no dynamic shared memory.
     pub fn threads(kernel: Kernel, threads: u32) -> Self {
         Self { kernel, threads, least_threads: WARP, shared_bytes: [0, 0] }
+    }
+
+    /// For a kernel that has exactly [`THREADS`].
+    pub fn of_the_locator(kernel: Kernel, shared_bytes: usize) -> Self {
+        let threads = THREADS as u32;
+        Self { kernel, threads, least_threads: threads, shared_bytes: [shared_bytes as u32, 0] }
     }
 }
 

@@ -19,6 +19,7 @@ use crate::output::{
     Announcer, BeamFile, Log, Recorder, SegmentFiles, Speaker, Splitter, Timeline, VirtualMic,
 };
 use crate::pipeline::PipelineOptions;
+use crate::track::faintest_score;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(34);
 /// Above this load the window is drawn seldom, since it may be taking the core that the run needs.
@@ -223,7 +224,7 @@ impl Playback<'_> {
     }
 
     /// Unless it is `urgent`, nothing is gathered while the last snapshot lies unread, so the
-    /// correlations leave the GPU only when someone looks.
+    /// correlations are fetched only when someone looks.
     fn publish(&mut self, urgent: bool) {
         if urgent || self.link.is_snapshot_wanted() {
             let began = Instant::now();
@@ -237,7 +238,8 @@ impl Playback<'_> {
 
     fn snapshot(&mut self) -> Snapshot {
         let Run { session, sinks, meter, newest, .. } = &mut self.run;
-        let (pipeline, wanted) = (session.pipeline(), &self.settings.looking.pairs);
+        let device_lost = session.is_device_lost();
+        let (pipeline, wanted) = (session.pipeline_mut(), &self.settings.looking.pairs);
         let pairs = wanted.start..wanted.end.min(self.setup.gcc.pairs.len());
         // If the GPU has failed, the next hop deals with it.
         let correlations = (!pairs.is_empty()).then(|| pipeline.correlations(pairs.clone()).ok()).flatten();
@@ -253,6 +255,7 @@ impl Playback<'_> {
             time_s: pipeline.time_s(),
             sources: newest.sources.to_vec(),
             map: newest.map,
+            faintest_score: faintest_score(&pipeline.options().locate),
             saving: Saved::ALL.into_iter().filter(is_saved).collect(),
             timeline: sinks.get::<Timeline>().cloned(),
             clips: sinks.get::<Clips>().map(Clips::all).unwrap_or_default(),
@@ -266,7 +269,7 @@ impl Playback<'_> {
             load: meter.load,
             drops: newest.drops,
             echo_removed_db: pipeline.echo().removed_db,
-            device_lost: session.is_device_lost(),
+            device_lost,
             ended: self.ended,
             playing: sinks.has::<Speaker>(),
             beam: pipeline.beam_bearing(),

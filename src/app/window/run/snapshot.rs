@@ -63,6 +63,8 @@ pub(crate) struct Snapshot {
     pub time_s: f64,
     pub sources: Vec<Source>,
     pub map: DirectionMap,
+    /// The lowest peak of that map that can become a source.
+    pub faintest_score: f32,
     pub timeline: Option<Timeline>,
     pub clips: Vec<Clip>,
     pub spectrogram: Option<Picture>,

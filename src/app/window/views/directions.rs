@@ -15,7 +15,6 @@ use crate::app::window::run::{Settings, Setup, Snapshot};
 use crate::array::azimuth_gap_deg;
 use crate::locate::POINTS;
 use crate::text::whole_degrees;
-use crate::track::faintest_score;
 use crate::{Sector, Source, Steer};
 
 const CNN: Color32 = Color32::from_rgb(70, 130, 200);
@@ -116,7 +115,7 @@ pub(super) fn show(ui: &mut Ui, snapshot: &Snapshot, setup: &Setup, settings: &m
     let is_ignored =
         |point: usize| settings.ignore.iter().any(|sector| sector.contains(angle_of(point).to_degrees()));
     dial.fill(&painter, |point| f32::from(is_ignored(point)), ALARM.gamma_multiply(0.2));
-    painter.extend(threshold_line(&dial.curve(|_| faintest_score(settings.threshold))));
+    painter.extend(threshold_line(&dial.curve(|_| snapshot.faintest_score)));
     dial.fill(&painter, |point| snapshot.map.cnn[point], CNN.gamma_multiply(0.55));
     painter.line(dial.curve(|point| snapshot.map.cnn[point]), (1.5, CNN));
     painter.line(dial.curve(|point| snapshot.map.srp[point]), (1.0, BRIGHT));

@@ -1,0 +1,92 @@
+//! The `steer` kernel's tables on the device, and its launch.
+
+use std::sync::Arc;
+
+use num_complex::Complex32;
+
+use super::arguments::Steer;
+use super::driver::Gpu;
+use super::filter_bank::steps;
+use super::memory::{Buffer, Span};
+use super::planner::{Block, BlockRequest, Kernel};
+use super::queue::Queue;
+use super::rounds::Rounds;
+use crate::engine::Plan;
+use crate::error::Result;
+use crate::model::BANKS;
+
+/// A batch as the device sees it.
+#[derive(Clone, Copy)]
+pub(super) struct Heard<'a> {
+    pub spectra: Span<'a, Complex32>,
+    pub bins: Span<'a, f32>,
+    pub sounding: Span<'a, f32>,
+    pub rolls: Span<'a, u32>,
+}
+
+pub(super) struct Steering {
+    banks: Buffer<u32>,
+    weights: Buffer<f32>,
+    srp_weights: Buffer<f32>,
+    steps: Buffer<[u32; 4]>,
+    rounds: Buffer<[u32; 2]>,
+    pieces: Buffer<[u32; 4]>,
+    pairs: Buffer<[u32; 2]>,
+    runs: Buffer<[u32; 4]>,
+    places: Buffer<[u32; 2]>,
+    mics: u32,
+    row_len: u32,
+    shared_len: u32,
+    pub block: Block,
+}
+
+impl Steering {
+    pub fn new(gpu: &Arc<Gpu>, plan: &Plan) -> Result<Self> {
+        let rounds = Rounds::new(plan);
+        Ok(Self {
+            banks: Buffer::of(gpu, bytemuck::cast_slice(&plan.gcc.banks.spans))?,
+            weights: Buffer::of(gpu, &plan.gcc.banks.weights)?,
+            srp_weights: Buffer::of(gpu, &plan.srp_weights)?,
+            steps: Buffer::of(gpu, &steps(&plan.gcc, rounds.lags()))?,
+            rounds: Buffer::of(gpu, &rounds.rounds)?,
+            pieces: Buffer::of(gpu, &rounds.pieces)?,
+            pairs: Buffer::of(gpu, &rounds.pairs)?,
+            runs: Buffer::of(gpu, &rounds.runs)?,
+            places: Buffer::of(gpu, &rounds.places)?,
+            mics: plan.mics as u32,
+            row_len: rounds.row_len as u32,
+            shared_len: rounds.shared_len as u32,
+            block: gpu.block(BlockRequest::of_the_locator(Kernel::Steer, 16 * rounds.shared_len))?,
+        })
+    }
+
+    pub fn launch(
+        &self,
+        queue: &Queue,
+        Heard { spectra, bins, sounding, rolls }: Heard,
+        shapes: Span<[f32; 4]>,
+        summaries: Span<[f32; 4]>,
+    ) -> Result<()> {
+        let arguments = Steer {
+            spectra,
+            bins,
+            sounding,
+            rolls,
+            banks: self.banks.span(),
+            weights: self.weights.span(),
+            srp_weights: self.srp_weights.span(),
+            steps: self.steps.span(),
+            rounds: self.rounds.span(),
+            pieces: self.pieces.span(),
+            pairs: self.pairs.span(),
+            runs: self.runs.span(),
+            places: self.places.span(),
+            mics: self.mics,
+            row_len: self.row_len,
+            shared_len: self.shared_len,
+            shapes,
+            summaries,
+        };
+        queue.launch(self.block.over([BANKS, rolls.len(), 1])?, &arguments)
+    }
+}
