@@ -19,6 +19,7 @@ mod slots;
 mod spectra;
 #[cfg(test)]
 mod tests;
+mod tone;
 mod workers;
 
 use std::ops::Range;
@@ -38,6 +39,8 @@ use resamplers::Resamplers;
 use ring::Ring;
 pub(crate) use slots::Slots;
 use spectra::Spectra;
+pub(crate) use tone::Tone;
+use tone::ToneWatch;
 use workers::Workers;
 
 /// How much of the past an [`Ingest`] keeps, and how much it takes at once.
@@ -77,6 +80,8 @@ pub(crate) struct Position {
     pub echo: EchoState,
     /// The frequency of the first strong sound outside the band in use.
     pub outside_hz: Option<f32>,
+    /// As of the last whole hop.
+    pub tone: Option<Tone>,
 }
 
 pub(crate) struct Ingest {
@@ -92,6 +97,7 @@ pub(crate) struct Ingest {
     cancelling: Option<Box<Cancelling>>,
     spectra: Spectra,
     listening: Listening,
+    tones: ToneWatch,
     workers: Workers,
     /// Where each of the ring's steps ended.
     step_ends: Vec<Position>,
@@ -116,6 +122,7 @@ impl Ingest {
                 .then(|| Box::new(Cancelling::new(array, references.len(), steps))),
             spectra: Spectra::new(rate_hz, mics, batch_hops, past_hops, threads),
             listening: Listening::default(),
+            tones: ToneWatch::new(array.crossing_s()),
             workers: Workers::new(threads)?,
             step_ends: vec![Position::default(); steps],
             now: Position::default(),
@@ -129,6 +136,7 @@ impl Ingest {
     /// From here on its spectra hold only `band`. Its audio stays whole.
     pub fn listen_to(&mut self, band: Band, array: &Array) {
         self.listening = Listening::new(band, array, self.rate_hz, self.channels, &self.channel_map);
+        self.tones = ToneWatch::new(array.crossing_s() * band.scale);
     }
 
     /// Takes from `samples` until a batch is complete or they run out.
@@ -138,7 +146,8 @@ impl Ingest {
         }
         let (first_frame, all) = (self.now.steps.saturating_sub(1), *samples);
         let steps = self.fill(samples, self.spectra.batch_end(first_frame) + 1);
-        let Self { channels, ring, cancelling, spectra, listening, workers, step_ends, now, .. } = self;
+        let Self { channels, ring, cancelling, spectra, listening, tones, workers, step_ends, now, .. } =
+            self;
         spectra.transform(ring, first_frame..steps.saturating_sub(1), workers);
         let mut taken = &all[..all.len() - samples.len()];
         while now.steps < steps {
@@ -154,6 +163,10 @@ impl Ingest {
                 let mean_square = listening.narrow(spectra, frame, now.dead_mics).unwrap_or(whole);
                 now.energy += f64::from(mean_square) * FRAME_STEP as f64 / f64::from(RATE_HZ);
                 now.outside_hz = listening.outside_hz;
+                if now.steps.is_multiple_of(FRAMES_PER_HOP as u64) {
+                    let powers = spectra.mean_powers(frame);
+                    now.tone = tones.hear(spectra.of_frame_mut(frame), &powers);
+                }
             }
             (now.steps, now.echo) = (now.steps + 1, step_ends[slot].echo);
             now.sounded_steps = now.sounded_steps.max(step_ends[slot].sounded_steps);
@@ -199,6 +212,7 @@ impl Ingest {
         self.cancelling.iter_mut().for_each(|cancelling| cancelling.reset());
         self.spectra.reset();
         self.listening.reset();
+        self.tones.reset();
         self.now = Position::default();
     }
 

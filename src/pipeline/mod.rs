@@ -4,6 +4,7 @@ mod beamformer;
 mod changes;
 mod first_echo;
 mod for_the_program;
+mod held_tone;
 mod hop;
 mod locator;
 mod options;
@@ -26,6 +27,7 @@ use crate::sky::Picker;
 use crate::track::{MAX_TRACKS, Observation, Tracker};
 pub use beamformer::Beamformer;
 use first_echo::FirstEcho;
+use held_tone::HeldTone;
 pub use hop::Hop;
 pub use locator::{Estimate, Locator};
 pub use options::PipelineOptions;
@@ -38,6 +40,8 @@ use turning::{HEARD_EARLIER, Pose, Turning};
 const HOPS_TO_SHARE: usize = 8;
 /// With this many threads the ingest keeps up with a server GPU.
 const MAX_THREADS: usize = 4;
+/// An array that turns by less in a hop counts as still.
+const STILL_DEG: f32 = 0.5;
 const BAND_ABOVE_ECHO: &str = "no echo is cancelled with a band that reaches so high";
 
 /// Finds and follows the sources around an array, and listens to them.
@@ -72,6 +76,7 @@ pub struct Pipeline {
     runner: Runner,
     own_network: Option<OwnNetwork>,
     finder: PeakFinder,
+    held_tone: HeldTone,
     first_echo: FirstEcho,
     tracker: Tracker,
     /// They are made when audio is first wanted.
@@ -130,6 +135,7 @@ impl Pipeline {
             turning: Turning::new(array.axes(), runner.past_hops() + 2 * batch_hops),
             own_network: None,
             finder: PeakFinder::new(array.axes(), &options.locate.model),
+            held_tone: HeldTone::default(),
             first_echo: FirstEcho::default(),
             tracker: Tracker::new(array),
             beams: None,
@@ -266,7 +272,8 @@ impl Pipeline {
         self.finder.reset();
         self.tracker.reset();
         self.beams.iter_mut().for_each(|beams| beams.reset(self.options.beam.steer));
-        (self.now, self.skipped, self.teller, self.has_ended, self.first_echo) = Default::default();
+        (self.now, self.skipped, self.teller, self.has_ended, self.held_tone, self.first_echo) =
+            Default::default();
         self.note(Event::Reset);
     }
 
@@ -315,7 +322,9 @@ impl Pipeline {
 
     fn peaks(&mut self, hop: u64, pose: Pose) -> Peaks {
         let (output, estimator) = (self.runner.output(hop), self.options.locate.estimator);
-        let found = self.finder.peaks(output, pose.roll as usize, estimator);
+        let mut found = self.finder.peaks(output, pose.roll as usize, estimator);
+        let holds = estimator == Estimator::Cnn && pose.turned_deg.abs() < STILL_DEG;
+        self.held_tone.sift(&mut found, self.now.tone.filter(|_| holds));
         let declared =
             self.own_network.as_mut().and_then(|network| Some(network.directions.as_mut()?.peaks(output)));
         declared.filter(|_| estimator == Estimator::Cnn).unwrap_or(found)

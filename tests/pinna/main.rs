@@ -31,6 +31,7 @@ mod segments;
 mod sky;
 mod steering;
 mod symmetry;
+mod tones;
 mod turning;
 mod unattended;
 mod virtual_mic;

@@ -1,0 +1,75 @@
+//! Keeps a steady tone where its onset was heard.
+//!
+//! Once its reflections have arrived, a tone's phases point anywhere, and the network forgets the onset within
+//! seconds. People keep hearing it where it began (the Franssen effect), and so does this, for as long as
+//! nothing moves.
+
+use crate::array::heard_angle;
+use crate::ingest::Tone;
+use crate::locate::{Peak, Peaks};
+
+/// In these first hops the direct sound has the lead.
+const ONSET_HOPS: u32 = 3;
+/// The tone's peak is one whose score has risen by so much with it, or without an onset has reached so much.
+const RISEN: f32 = 0.15;
+const CLEAR: f32 = 0.5;
+/// Beside a tone that is alone, a new peak below this score is its standing wave.
+const STANDING_WAVE: f32 = 0.7;
+const SAME_DIRECTION_DEG: f32 = 18.0;
+const SPEECH: f32 = 0.5;
+
+#[derive(Default)]
+pub(super) struct HeldTone {
+    held: Option<Peak>,
+    /// The peaks of the last two hops without a tone, of which the later may have had its very beginning.
+    before: [Peaks; 2],
+}
+
+impl HeldTone {
+    pub fn sift(&mut self, peaks: &mut Peaks, tone: Option<Tone>) {
+        let Some(tone) = tone else {
+            *self = Self { held: None, before: [std::mem::take(&mut self.before[1]), peaks.clone()] };
+            return;
+        };
+        let is_near = |a: &Peak, b: &Peak| heard_angle(a.toward, b.toward).to_degrees() < SAME_DIRECTION_DEG;
+        let rise = |peak: &Peak| {
+            peak.score - self.before[0].iter().find(|old| is_near(old, peak)).map_or(0.0, |old| old.score)
+        };
+        let is_its = |peak: &&Peak| peak.speech < SPEECH && rise(peak) > RISEN;
+
+        self.held = self.held.filter(|held| {
+            tone.age > 0
+                && !peaks
+                    .iter()
+                    .any(|peak| is_near(held, peak) && peak.speech > SPEECH && tone.age <= 2 * ONSET_HOPS)
+        });
+        if tone.has_onset && tone.age <= ONSET_HOPS {
+            self.held = peaks
+                .iter()
+                .find(is_its)
+                .copied()
+                .into_iter()
+                .chain(self.held)
+                .max_by(|a, b| a.score.total_cmp(&b.score));
+            return;
+        }
+        // Without an onset, it must first have stayed where it is for long enough to be seen to move.
+        let is_clear = |peak: &&Peak| {
+            tone.is_alone && tone.age >= Tone::HOPS_TO_TELL && peak.speech < SPEECH && peak.score > CLEAR
+        };
+        self.held = self.held.or_else(|| peaks.iter().find(is_clear).copied());
+        let Some(held) = &mut self.held else { return };
+
+        // A talker there is followed as ever.
+        if let Some(own) = peaks.iter().find(|peak| is_near(held, peak)) {
+            if own.speech > SPEECH && own.score > held.score {
+                return;
+            }
+            held.score = held.score.max(own.score);
+        }
+        let is_standing_wave = |peak: &Peak| tone.is_alone && is_its(&peak) && peak.score < STANDING_WAVE;
+        peaks.retain(|peak| !is_near(held, peak) && !is_standing_wave(peak));
+        peaks.truncate(peaks.capacity() - 1);
+        peaks.insert(peaks.partition_point(|peak| peak.score > held.score), *held);
+    }
+}
