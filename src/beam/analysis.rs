@@ -3,7 +3,6 @@
 use arrayvec::ArrayVec;
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
-use num_complex::Complex32;
 
 use super::bands::{BINS, CHUNKS, LEVEL_RATE, Levels, PerBin, SILENT_POWER, activity_band_means, band_means};
 use super::noise_covariance::NoiseCovariance;
@@ -12,7 +11,7 @@ use super::synthesis::FRAME;
 use super::wave::{self, Geometry, MAX_WAVES, Wave, is_one_source};
 use crate::array::{Array, MAX_MICS, MicSet, Turn};
 use crate::dsp::complex_simd::{LANES, Real, StoredX16, inner};
-use crate::dsp::{OFFSET_BINS, Transform};
+use crate::dsp::{OFFSET_BINS, SplitFft, hann};
 use crate::ingest::Ingest;
 use crate::model::beam::{ACTIVITY_BANDS, BANDS};
 use crate::track::KnownSource;
@@ -48,7 +47,8 @@ pub(super) struct Analysis {
     /// The sources are known as the array stands now, and the waves are turned back to the frame in hand.
     pub past_turns: PastTurns,
     turn: Turn,
-    transform: Transform,
+    window: Vec<f32>,
+    fft: SplitFft,
     diffuse: Vec<NoiseCovariance>,
     /// The slow mean of each microphone's share of the power.
     shares: [f32; MAX_MICS],
@@ -76,7 +76,8 @@ impl Analysis {
             waves: (0..MAX_WAVES).map(|_| Wave::new(mics)).collect(),
             past_turns: PastTurns::new(array.axes()),
             turn: Turn::NONE,
-            transform: Transform::new(FRAME),
+            window: hann(FRAME).collect(),
+            fft: SplitFft::new(FRAME),
             diffuse: geometry.diffuse_fields(LOADING).collect(),
             shares: [0.0; MAX_MICS],
             step: None,
@@ -181,17 +182,13 @@ impl Analysis {
                 self.leave_out(dead_mics);
             }
         }
-        let (mics, mut spectrum) = (self.mics(), [Complex32::ZERO; BINS + 1]);
+        let mics = self.mics();
         for mic in 0..mics {
-            if self.dead_mics.contains(mic) {
-                spectrum.fill(Complex32::ZERO);
-            } else {
-                self.transform.run(&ingest.frame::<FRAME>(mic, step), &mut spectrum);
-                spectrum[..OFFSET_BINS].fill(Complex32::ZERO);
-            }
-            for (chunk, bins) in self.spectra.chunks_exact_mut(mics).zip(spectrum.as_chunks().0) {
-                chunk[mic] = StoredX16::of(bins);
-            }
+            let mut frame = if self.dead_mics.contains(mic) { [0.0; FRAME] } else { ingest.frame(mic, step) };
+            frame.iter_mut().zip(&self.window).for_each(|(sample, weight)| *sample *= weight);
+            self.fft.forward(&frame, self.spectra[mic..].iter_mut().step_by(mics));
+            let StoredX16 { re, im } = &mut self.spectra[mic];
+            [re, im].into_iter().for_each(|lowest| lowest[..OFFSET_BINS].fill(0.0));
         }
         dispatch!(self.level, simd => analyse(simd, self, share));
     }

@@ -1,12 +1,7 @@
 //! Spectra back into sound, by weighted overlap-add.
 
-use std::f32::consts::PI;
-use std::sync::Arc;
-
-use num_complex::Complex32;
-use realfft::{ComplexToReal, RealFftPlanner};
-
-use super::bands::{BINS, Spectrum};
+use super::bands::Spectrum;
+use crate::dsp::{SplitFft, hann};
 use crate::ingest::Ingest;
 use crate::model::FRAME_STEP;
 
@@ -17,21 +12,17 @@ pub(crate) const FRAME: usize = 1024;
 pub(super) type Step = [f32; FRAME_STEP];
 
 pub(super) struct Synthesis {
-    fft: Arc<dyn ComplexToReal<f32>>,
+    fft: SplitFft,
     /// Hann again, so that a change of the beam fades in over a frame and never clicks.
     window: Vec<f32>,
-    frame: Vec<f32>,
-    scratch: Vec<Complex32>,
     sum: [f32; FRAME],
 }
 
 impl Synthesis {
     pub fn new() -> Self {
-        let fft = RealFftPlanner::new().plan_fft_inverse(FRAME);
         // The squares of four overlapping Hann windows add up to 1.5.
-        let window =
-            (0..FRAME).map(|n| (PI * n as f32 / FRAME as f32).sin().powi(2) / (1.5 * FRAME as f32)).collect();
-        Self { frame: fft.make_output_vec(), scratch: fft.make_scratch_vec(), fft, window, sum: [0.0; FRAME] }
+        let window = hann(FRAME).map(|weight| weight / 1.5).collect();
+        Self { fft: SplitFft::new(FRAME), window, sum: [0.0; FRAME] }
     }
 
     pub fn reset(&mut self) {
@@ -43,13 +34,9 @@ impl Synthesis {
         self.sum.copy_within(FRAME_STEP.., 0);
         self.sum[FRAME - FRAME_STEP..].fill(0.0);
         if let Some(spectrum) = spectrum {
-            let mut bins = [Complex32::ZERO; BINS + 1];
-            bins.as_chunks_mut().0.iter_mut().zip(spectrum).for_each(|(bins, chunk)| *bins = chunk.to_bins());
-            bins[0].im = 0.0;
-            self.fft
-                .process_with_scratch(&mut bins, &mut self.frame, &mut self.scratch)
-                .expect("the sizes and the ends are right");
-            for ((sum, sample), weight) in self.sum.iter_mut().zip(&self.frame).zip(&self.window) {
+            let mut frame = [0.0; FRAME];
+            self.fft.inverse(spectrum, &mut frame);
+            for ((sum, sample), weight) in self.sum.iter_mut().zip(&frame).zip(&self.window) {
                 *sum += sample * weight;
             }
         }

@@ -24,11 +24,6 @@ impl StoredX16 {
     }
 
     #[inline(always)]
-    pub fn to_bins(self) -> [Complex32; LANES] {
-        std::array::from_fn(|lane| Complex32::new(self.re[lane], self.im[lane]))
-    }
-
-    #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S) -> ComplexX16<S> {
         ComplexX16 { re: Real::load_array_ref(simd, &self.re), im: Real::load_array_ref(simd, &self.im) }
     }
@@ -49,6 +44,19 @@ impl<S: Simd> ComplexX16<S> {
     #[inline(always)]
     pub fn zero(simd: S) -> Self {
         Self::real(Real::splat(simd, 0.0))
+    }
+
+    #[inline(always)]
+    pub fn load_bins(simd: S, bins: &[Complex32; LANES]) -> Self {
+        let [low, high]: &[[f32; LANES]; 2] = bytemuck::cast_ref(bins);
+        let (re, im) = Real::load_array_ref(simd, low).deinterleave(Real::load_array_ref(simd, high));
+        Self { re, im }
+    }
+
+    #[inline(always)]
+    pub fn store_bins(self, bins: &mut [Complex32; LANES]) {
+        let (low, high) = self.re.interleave(self.im);
+        *bins = bytemuck::cast([low.to_array(), high.to_array()]);
     }
 
     #[inline(always)]

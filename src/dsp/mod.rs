@@ -3,11 +3,13 @@
 pub(crate) mod complex_simd;
 mod decimate;
 mod resample;
+mod split_fft;
 mod transform;
 
 use crate::error::{Result, refuse};
 pub(crate) use resample::{Resampler, usable};
-pub(crate) use transform::{OFFSET_BINS, Transform, total_power};
+pub(crate) use split_fft::SplitFft;
+pub(crate) use transform::{OFFSET_BINS, Transform, hann, total_power};
 
 /// The rate at which everything after the resampler works.
 pub(crate) const RATE_HZ: u32 = 16000;

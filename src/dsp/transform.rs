@@ -24,6 +24,17 @@ pub(crate) fn total_power(bins: &[Complex32]) -> f32 {
     sums.into_iter().chain(rest.iter().map(|part| part * part)).sum()
 }
 
+/// The periodic Hann window.
+pub(crate) fn hann(size: usize) -> impl Iterator<Item = f32> {
+    (0..size).map(move |n| (PI * n as f64 / size as f64).sin().powi(2) as f32)
+}
+
+/// What the odd samples' part of `bin` is multiplied by, in a real FFT of `size` samples.
+pub(super) fn twiddle(bin: usize, size: usize) -> Complex32 {
+    let Complex64 { re, im } = Complex64::from_polar(0.5, -PI * (0.5 + 2.0 * bin as f64 / size as f64));
+    Complex32::new(re as f32, im as f32)
+}
+
 pub(crate) struct Transform {
     level: Level,
     fft: Arc<dyn Fft<f32>>,
@@ -38,15 +49,10 @@ impl Transform {
     /// `size` is even.
     pub fn new(size: usize) -> Self {
         let fft = FftPlanner::new().plan_fft_forward(size / 2);
-        let twiddle = |bin: usize| {
-            let Complex64 { re, im } =
-                Complex64::from_polar(0.5, -PI * (0.5 + 2.0 * bin as f64 / size as f64));
-            Complex32::new(re as f32, im as f32)
-        };
         Self {
             level: Level::new(),
-            window: (0..size).map(|n| (PI * n as f64 / size as f64).sin().powi(2) as f32).collect(),
-            twiddles: (0..=size / 2).map(twiddle).collect(),
+            window: hann(size).collect(),
+            twiddles: (0..=size / 2).map(|bin| twiddle(bin, size)).collect(),
             packed: vec![Complex32::ZERO; fft.len() + 1],
             scratch: vec![Complex32::ZERO; fft.get_inplace_scratch_len()],
             fft,

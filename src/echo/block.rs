@@ -1,11 +1,9 @@
 //! Blocks of one step, and their spectra for overlap-save.
 
-use std::sync::Arc;
-
 use fearless_simd::prelude::*;
 use num_complex::Complex32;
-use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 
+use crate::dsp::SplitFft;
 use crate::dsp::complex_simd::{LANES, Real, StoredX16};
 use crate::model::FRAME_STEP;
 
@@ -81,39 +79,22 @@ pub(super) fn radians_per_sample(bin: usize) -> f32 {
 }
 
 /// The FFT of two blocks, with no window.
-pub(super) struct BlockFft {
-    forward: Arc<dyn RealToComplex<f32>>,
-    inverse: Arc<dyn ComplexToReal<f32>>,
-    scratch: Vec<Complex32>,
-}
+pub(super) struct BlockFft(SplitFft);
 
 impl BlockFft {
-    const SIZED: &str = "the sizes and the ends are right";
-
     pub fn new() -> Self {
-        let mut planner = RealFftPlanner::new();
-        let (forward, inverse) = (planner.plan_fft_forward(2 * BLOCK), planner.plan_fft_inverse(2 * BLOCK));
-        let scratch = vec![Complex32::ZERO; forward.get_scratch_len().max(inverse.get_scratch_len())];
-        Self { forward, inverse, scratch }
+        Self(SplitFft::new(2 * BLOCK))
     }
 
-    pub fn forward(&mut self, mut blocks: [Block; 2]) -> Spectrum {
-        let mut bins = [Complex32::ZERO; BLOCK + 1];
-        self.forward
-            .process_with_scratch(blocks.as_flattened_mut(), &mut bins, &mut self.scratch)
-            .expect(Self::SIZED);
-        std::array::from_fn(|chunk| StoredX16::of(&bins.as_chunks().0[chunk]))
+    pub fn forward(&mut self, blocks: [Block; 2]) -> Spectrum {
+        let mut spectrum = Spectrum::default();
+        self.0.forward(blocks.as_flattened(), &mut spectrum);
+        spectrum
     }
 
     pub fn inverse(&mut self, spectrum: &Spectrum) -> [Block; 2] {
-        let (mut bins, mut blocks) = ([Complex32::ZERO; BLOCK + 1], [SILENCE; 2]);
-        for (bins, chunk) in bins.as_chunks_mut().0.iter_mut().zip(spectrum) {
-            *bins = chunk.to_bins().map(|bin| bin / (2 * BLOCK) as f32);
-        }
-        bins[0].im = 0.0;
-        self.inverse
-            .process_with_scratch(&mut bins, blocks.as_flattened_mut(), &mut self.scratch)
-            .expect(Self::SIZED);
+        let mut blocks = [SILENCE; 2];
+        self.0.inverse(spectrum, blocks.as_flattened_mut());
         blocks
     }
 }
