@@ -62,17 +62,17 @@ GATE = (
     Layer("head", 2 * HEADS),
 )
 # Around the azimuths of one hop, circular. The first layer has weights for each shape of array.
-WIDTH = 56
+# The width fills whole vectors on both engines, and the taps reach every azimuth of the circle.
+WIDTH = 64
 TRUNK = (
     Layer("plain", WIDTH),
     Layer("memory", 2 * WIDTH),
     Layer("residual", WIDTH, 5, 1),
-    Layer("residual", WIDTH, 5, 3),
+    Layer("residual", WIDTH, 3, 5),
     Layer("memory", 2 * WIDTH),
-    Layer("residual", WIDTH, 5, 9),
-    Layer("residual", WIDTH, 5, 14),
+    Layer("residual", WIDTH, 5, 15),
     Layer("memory", 2 * WIDTH),
-    Layer("residual", WIDTH, 5, 1),
+    Layer("residual", WIDTH, 3, 1),
     Layer("head", OUTPUTS),
 )
 
