@@ -1,4 +1,5 @@
-//! Sound-to-log delay, and a long live run: `cargo bench --bench live [-- MINUTES]`.
+//! The whole chain's share of a core, the sound-to-log delay, and a long live run:
+//! `cargo bench --bench live [-- MINUTES]`. With 0 minutes it needs no sound server.
 #![allow(dead_code, clippy::unwrap_used)]
 
 #[path = "../tests/pinna/program.rs"]
@@ -9,11 +10,11 @@ mod rig;
 mod scene;
 
 use std::io::{BufRead, BufReader};
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use program::{Sandbox, estimates};
 use rig::Running;
-use scene::{Scene, preset};
+use scene::{Scene, placed, preset, voices};
 
 const LIVE: &str = "live --array minidsp-uma8 --headless --backend cpu";
 
@@ -24,8 +25,34 @@ fn main() {
         25.0,
         4.0..9.0,
     );
+    share();
     delay(&scene);
-    endurance(&scene, minutes);
+    if minutes > 0.0 {
+        endurance(&scene, minutes);
+    }
+}
+
+/// Of echo cancelling, locating, the beam and segments, on the GPU if there is one. A talker speaks over the device.
+fn share() {
+    let ([talker, played], sandbox) = (voices(), Sandbox::new());
+    let mut scene =
+        Scene::around(&preset("respeaker-usb-v2"), 4.0).sound(40.0, 0.0, &talker).sound(200.0, 0.0, &played);
+    let reference = placed(&played, 0.0, scene.len());
+    scene.samples.chunks_mut(6).zip(reference).for_each(|(instant, sample)| instant[5] = sample);
+    sandbox.card("Array", "ReSpeaker 4 Mic Array (UAC1.0)", (6, 16000, "S16_LE"), &scene.pcm16().repeat(8));
+    let flags = "--headless --log log.jsonl --beam beam.wav --segments turns";
+    let running = Running::spawn(&mut sandbox.command(&format!("live --array respeaker-usb-v2 {flags}")));
+    let [first_s, last_s] = [4, 20].map(|wait_s| {
+        std::thread::sleep(Duration::from_secs(wait_s));
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", running.id())).unwrap();
+        stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum::<f64>()
+    });
+    running.end_with("TERM");
+    assert!(
+        sandbox.text("log.jsonl").contains("echo_removed_db") && !sandbox.events("segment_start").is_empty()
+    );
+    let backend = &sandbox.events("start")[0]["backend"];
+    println!("the whole chain on {backend}: {:.1}% of a core", 100.0 * (last_s - first_s) / 20.0);
 }
 
 /// From the moment that the card samples an estimate's newest sound until its line is read from a pipe.
