@@ -43,7 +43,7 @@ impl Stages {
             ingest.take(&mut samples)?;
         }
         let (spectra, sounding) = ingest.spectra(ingest.hops() - 1..ingest.hops());
-        cpu.submit(Batch { spectra, sounding, rolls: &[0] })?;
+        cpu.submit(Batch { spectra, sounding, rolls: &[0], faintest_score: 0.0 })?;
         Ok(Self {
             spectra: spectra.as_chunks().0.to_vec(),
             sounding: sounding.to_vec(),
@@ -76,11 +76,14 @@ impl Stages {
 
     /// The stages of the CPU engine and then the tracker, by name.
     pub const ALL: [Stage; 6] = [
-        ("whiten", |hop| hop.cpu.whiten(&hop.spectra)),
+        ("whiten", |hop| {
+            hop.cpu.weigh(&hop.spectra);
+            hop.cpu.whiten(&hop.spectra);
+        }),
         ("steer", |hop| hop.cpu.steer(&hop.sounding)),
         ("gate", |hop| hop.cpu.gate(&hop.sounding)),
         ("vote", |hop| hop.cpu.vote(0)),
-        ("trunk", |hop| hop.cpu.answer(0)),
+        ("trunk", |hop| hop.cpu.answer()),
         ("track", |hop| {
             let peaks = hop.finder.peaks(hop.cpu.answers(1).hop(0), 0, hop.options.estimator);
             hop.tracker.step(Observation { peaks, ..Observation::default() }, &hop.options, &mut Vec::new());
@@ -99,6 +102,7 @@ impl Stages {
                 spectra: self.spectra.as_flattened(),
                 sounding: &self.sounding,
                 rolls: &[0],
+                faintest_score: 0.0,
             })?;
             engine.collect().map(|output| output.network.clone_into(map))
         })

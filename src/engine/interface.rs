@@ -60,6 +60,9 @@ pub(crate) struct Batch<'a> {
     /// For each hop, by how many of the grid's azimuths the array has turned. The votes are moved on by
     /// that many, so the network's memory and its answers stay with the world.
     pub rolls: &'a [u32],
+    /// Nobody asks for a peak below this score, so an engine may pass over hops that can have none. With 0 every
+    /// hop runs.
+    pub faintest_score: f32,
 }
 
 impl Batch<'_> {

@@ -43,6 +43,7 @@ impl Pipeline {
         if has_new_settings {
             self.note(settings(new));
         }
+        self.runner.configure(new);
         self.options = options.clone();
         Ok(())
     }

@@ -10,8 +10,9 @@ use crate::engine::{Batch, BatchOutput, Engine, HopOutput, Placed, Plan};
 use crate::error::Result;
 use crate::event::Event;
 use crate::ingest::Ingest;
-use crate::locate::Options;
+use crate::locate::{Estimator, Options};
 use crate::model::{ANSWERS, AZIMUTHS, DIRECTIONS};
+use crate::track::faintest_score;
 
 /// After a GPU fault the device's memory cannot be read, so the CPU rebuilds the network's state
 /// from this many hops: 2.3 s, a little more than its longest memory takes to fade.
@@ -20,6 +21,8 @@ const WARM_UP_HOPS: usize = 48;
 pub(super) struct Runner {
     pub plan: Plan,
     pub engine: Placed<dyn Engine>,
+    /// As a [`Batch`] has it.
+    faintest_score: f32,
     /// The hops that the engine is working on, and whether it took them.
     submitted: Range<u64>,
     accepted: Result<()>,
@@ -47,6 +50,7 @@ impl Runner {
             rolls: Vec::with_capacity(hops),
             network: Vec::with_capacity(hops * AZIMUTHS * ANSWERS),
             srp: Vec::with_capacity(hops * DIRECTIONS),
+            faintest_score: faintest_heeded(options),
             submitted: 0..0,
             accepted: Ok(()),
             collected: 0..0,
@@ -54,6 +58,10 @@ impl Runner {
             plan,
             engine,
         })
+    }
+
+    pub fn configure(&mut self, options: &Options) {
+        self.faintest_score = faintest_heeded(options);
     }
 
     /// For taking over from another runner, which has dealt with all before `hop`.
@@ -113,7 +121,12 @@ impl Runner {
         self.rolls.clear();
         self.rolls.extend(hops.clone().map(|hop| turning.pose(hop).roll));
         let (spectra, sounding) = ingest.spectra(hops);
-        self.engine.stage.submit(Batch { spectra, sounding, rolls: &self.rolls })
+        self.engine.stage.submit(Batch {
+            spectra,
+            sounding,
+            rolls: &self.rolls,
+            faintest_score: self.faintest_score,
+        })
     }
 
     fn collect(&mut self, turning: &Turning) -> Result<()> {
@@ -137,5 +150,14 @@ impl Runner {
         }
         self.submit(ingest, turning, self.collected.clone())?;
         self.collect(turning)
+    }
+}
+
+/// SRP-PHAT and a user's network find sources where pinna's network has no peak, and need all its hops.
+fn faintest_heeded(options: &Options) -> f32 {
+    if options.estimator == Estimator::Cnn && options.network.is_none() {
+        faintest_score(options)
+    } else {
+        0.0
     }
 }

@@ -5,15 +5,15 @@
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use num_complex::Complex32;
 
-use super::filter_bank::whiten;
 use super::vector::{Aligned, Floats, Lanes, PerBank, Vector, load, zero};
+use crate::dsp::complex_simd::{ComplexX16, StoredX16};
 use crate::engine::Plan;
 use crate::engine::baselines::Baseline;
-use crate::engine::emphasis::{Bins, USED_BINS};
+use crate::engine::emphasis::{Bins, SILENT_POWER, USED_BINS};
 use crate::model::{BINS, FRAMES_PER_HOP, LANES};
 
 /// Lags that share each load of a spectrum. For three frames, their sums fill twelve registers.
@@ -25,6 +25,7 @@ type PerFrame = [Parts; FRAMES_PER_HOP];
 
 /// `LANES` neighbouring banks. A *step* is one bin of each, and the shorter banks end in zero weights.
 struct Run {
+    first_bins: [usize; LANES],
     /// Among those of all runs.
     steps: Range<usize>,
     /// `[tile][step][lag]` of `Parts`, times the bins' weights.
@@ -34,7 +35,6 @@ struct Run {
 pub(super) struct Correlator {
     runs: Vec<Run>,
     /// For each step.
-    bins: Vec<[u8; LANES]>,
     weights: Vec<Lanes>,
     /// For each frame.
     pub powers: [PerBank; FRAMES_PER_HOP],
@@ -44,20 +44,18 @@ pub(super) struct Correlator {
     pub ceilings: [PerBank; FRAMES_PER_HOP],
     /// `[mic][step]` of `PerFrame`: spectra whose magnitude is the root of the emphasis.
     phases: Aligned,
+    /// Two values for each bin, and room for a bank's last steps to reach beyond.
+    staged: Vec<Complex32>,
     /// `[step]` of `PerFrame`, for one baseline and one run.
     cross: Aligned,
 }
 
 impl Correlator {
     pub fn new(plan: &Plan) -> Self {
-        let (gcc, mut bins, mut weights, mut runs) = (&plan.gcc, Vec::new(), Vec::new(), Vec::new());
+        let (gcc, mut weights, mut runs) = (&plan.gcc, Vec::new(), Vec::new());
         for banks in gcc.banks.iter().collect::<Vec<_>>().chunks(LANES) {
             let (first_step, steps) =
-                (bins.len(), banks.iter().map(|(_, weights)| weights.len()).max().unwrap_or(0));
-            bins.extend(
-                (0..steps)
-                    .map(|step| std::array::from_fn(|lane| (banks[lane].0 + step).min(USED_BINS - 1) as u8)),
-            );
+                (weights.len(), banks.iter().map(|(_, weights)| weights.len()).max().unwrap_or(0));
             weights.extend(
                 (0..steps).map(|step| std::array::from_fn(|lane| *banks[lane].1.get(step).unwrap_or(&0.0))),
             );
@@ -76,19 +74,20 @@ impl Correlator {
                 }
             }
             runs.push(Run {
-                steps: first_step..bins.len(),
+                first_bins: std::array::from_fn(|lane| banks[lane].0),
+                steps: first_step..weights.len(),
                 phasors: Aligned::of(bytemuck::cast_slice(&phasors)),
             });
         }
-        let per_mic = 2 * bins.len() * FRAMES_PER_HOP * LANES;
+        let per_mic = 2 * weights.len() * FRAMES_PER_HOP * LANES;
         Self {
             phases: Aligned::zeros(plan.mics * per_mic),
+            staged: vec![Complex32::ZERO; USED_BINS + weights.len() + LANES],
             cross: Aligned::zeros(per_mic),
             powers: Default::default(),
             scales: Default::default(),
             ceilings: Default::default(),
             runs,
-            bins,
             weights,
         }
     }
@@ -104,29 +103,33 @@ pub(super) fn take_phases<S: Simd>(
     frames: &[Bins; FRAMES_PER_HOP],
 ) {
     let (mics, phases): (_, &mut [PerFrame]) = (spectra.len() / FRAMES_PER_HOP, own.phases.as_mut());
-    let mut whitened = [[0.0; USED_BINS]; 2];
     for (frame, (spectra, heard)) in spectra.chunks(mics).zip(frames).enumerate() {
-        let mut roots = heard.emphases;
-        roots.iter_mut().for_each(|emphasis| *emphasis = emphasis.sqrt());
-        for (spectrum, steps) in spectra.iter().zip(phases.chunks_mut(own.bins.len())) {
-            let [real, imaginary] = &mut whitened;
-            whiten(simd, spectrum, 0.0, real, imaginary);
-            for (index, part) in whitened.iter_mut().enumerate() {
-                part.iter_mut().zip(&roots).for_each(|(value, root)| *value *= root);
-                steps
-                    .iter_mut()
-                    .zip(&own.bins)
-                    .for_each(|(step, bins)| step[frame][index] = gather(part, bins));
+        let (powers, emphases) = (heard.powers.as_chunks().0, heard.emphases.as_chunks().0);
+        for (spectrum, steps) in spectra.iter().zip(phases.chunks_mut(own.weights.len())) {
+            for ((bins, emphases), staged) in
+                spectrum.as_chunks().0.iter().zip(emphases).zip(own.staged.as_chunks_mut().0)
+            {
+                let (bins, emphases) =
+                    (ComplexX16::load_bins(simd, bins), f32x16::load_array_ref(simd, emphases));
+                bins.scale((emphases / bins.power().max(SILENT_POWER)).sqrt()).store_bins(staged);
+            }
+            for run in &own.runs {
+                run.gather(simd, &own.staged, frame, steps);
             }
         }
 
+        for ((&re, &im), staged) in powers.iter().zip(emphases).zip(own.staged.as_chunks_mut().0) {
+            StoredX16 { re, im }.load(simd).store_bins(staged);
+        }
+        let steps: &mut [PerFrame] = own.cross.as_mut();
         for (vector, run) in own.runs.iter().enumerate() {
+            run.gather(simd, &own.staged, frame, steps);
             let [mut power, mut plain, mut emphasised, mut total] = [zero(simd); 4];
-            for (bins, weight) in own.bins[run.steps.clone()].iter().zip(&own.weights[run.steps.clone()]) {
-                let weight = load(simd, weight);
-                let product = weight * load(simd, &gather(&heard.emphases, bins));
+            for (step, weight) in steps[run.steps.clone()].iter().zip(&own.weights[run.steps.clone()]) {
+                let (weight, [powers, emphases]) = (load(simd, weight), &step[frame]);
+                let product = weight * load(simd, emphases);
                 total += product;
-                power = weight.mul_add(load(simd, &gather(&heard.powers, bins)), power);
+                power = weight.mul_add(load(simd, powers), power);
                 (plain, emphasised) = (weight.mul_add(weight, plain), product.mul_add(product, emphasised));
             }
             power.store_array(&mut own.powers[frame].0[vector]);
@@ -137,11 +140,30 @@ pub(super) fn take_phases<S: Simd>(
     }
 }
 
+impl Run {
+    /// Fills `frame` of its `steps` from `bins`, eight steps at a time: three perfect shuffles transpose them.
+    #[inline(always)]
+    fn gather<S: Simd>(&self, simd: S, bins: &[Complex32], frame: usize, steps: &mut [PerFrame]) {
+        for (block, steps) in steps[self.steps.clone()].chunks_mut(LANES).enumerate() {
+            let mut rows = [f32x16::splat(simd, 0.0); LANES];
+            for (row, first_bin) in rows.iter_mut().zip(self.first_bins) {
+                *row = f32x16::from_slice(
+                    simd,
+                    bytemuck::cast_slice(&bins[first_bin + block * LANES..][..LANES]),
+                );
+            }
+            for (step, row) in steps.iter_mut().zip(shuffle(shuffle(shuffle(rows)))) {
+                step[frame] = bytemuck::cast(row.to_array());
+            }
+        }
+    }
+}
+
 #[inline(always)]
-fn gather(values: &[f32; USED_BINS], bins: &[u8; LANES]) -> Lanes {
-    let mut lanes = [0.0; LANES];
-    lanes.iter_mut().zip(bins).for_each(|(lane, &bin)| *lane = values[usize::from(bin)]);
-    lanes
+fn shuffle<S: Simd>([a, b, c, d, e, f, g, h]: [f32x16<S>; LANES]) -> [f32x16<S>; LANES] {
+    let [(a, b), (c, d), (e, f), (g, h)] =
+        [a.interleave(e), b.interleave(f), c.interleave(g), d.interleave(h)];
+    [a, b, c, d, e, f, g, h]
 }
 
 /// Writes the sum of the correlations of a baseline's pairs for each frame, from the lag of `-reach` to `reach`.
@@ -158,7 +180,7 @@ pub(super) fn correlate<S: Simd>(
         let cross: &mut [PerFrame] = &mut own.cross.as_mut()[..steps];
         for (index, pair) in baseline.pairs.iter().enumerate() {
             let [first, second] =
-                pair.map(|mic| phases[mic * own.bins.len()..][run.steps.clone()].as_flattened());
+                pair.map(|mic| phases[mic * own.weights.len()..][run.steps.clone()].as_flattened());
             add_cross_power(simd, first, second, index == 0, cross.as_flattened_mut());
         }
 

@@ -81,7 +81,7 @@ impl FilterBankEngine for CpuFilterBank {
 
 /// C / (|C| + eps). Scaling by the larger part first keeps the squares within range.
 #[simd]
-pub(super) fn whiten<S: Simd>(_: S, cross: &[Complex32], eps: f32, real: &mut [f32], imaginary: &mut [f32]) {
+fn whiten<S: Simd>(_: S, cross: &[Complex32], eps: f32, real: &mut [f32], imaginary: &mut [f32]) {
     for ((cross, real), imaginary) in cross.iter().zip(real).zip(imaginary) {
         let larger = cross.re.abs().max(cross.im.abs());
         let shrink = 1.0 / larger;

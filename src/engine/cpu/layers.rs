@@ -91,8 +91,13 @@ impl CpuLayers {
 
     /// The output for the next `input` of the user in `slot`.
     pub fn next(&mut self, slot: usize, input: &[f32]) -> &[f32] {
-        let len = dispatch!(self.level, simd => run(simd, self, slot, input));
-        &self.signal.as_ref()[..len]
+        dispatch!(self.level, simd => run(simd, self, slot, input));
+        self.output()
+    }
+
+    /// What `next` gave last.
+    pub fn output(&self) -> &[f32] {
+        &self.signal.as_ref()[..self.layers.last().map_or(0, |layer| self.positions * layer.bias.len())]
     }
 }
 
@@ -108,13 +113,12 @@ impl Network for CpuLayers {
     }
 }
 
-/// Returns the length of the output, which is left in `stack.signal`.
+/// The output is left in `stack.signal`.
 #[simd]
-fn run<S: Simd>(simd: S, stack: &mut CpuLayers, slot: usize, input: &[f32]) -> usize {
+fn run<S: Simd>(simd: S, stack: &mut CpuLayers, slot: usize, input: &[f32]) {
     let CpuLayers { layers, memories, positions, signal, room, convolved, .. } = stack;
-    let mut len = 0;
     for (index, (layer, memory)) in layers.iter().zip(&mut memories[slot]).enumerate() {
-        len = *positions * layer.bias.len();
+        let len = *positions * layer.bias.len();
         let (sums, kept): (&mut [f32], &mut [f32]) = (&mut convolved.as_mut()[..len], signal.as_mut());
         let floor = if layer.role == Role::Plain { f32::MIN } else { 0.0 };
         match &layer.weights {
@@ -143,7 +147,6 @@ fn run<S: Simd>(simd: S, stack: &mut CpuLayers, slot: usize, input: &[f32]) -> u
             Role::Memory => remember::<S, Vector<S>>(simd, layer.inputs, sums, memory.as_mut(), kept),
         }
     }
-    len
 }
 
 #[inline(always)]

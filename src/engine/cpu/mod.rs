@@ -2,6 +2,7 @@
 
 mod correlate;
 mod cues;
+mod doze;
 mod filter_bank;
 mod layers;
 mod onnx;
@@ -20,6 +21,7 @@ use crate::error::Result;
 use crate::model::{ANSWERS, AZIMUTHS, BANKS, BINS, DIRECTIONS, FRAMES_PER_HOP, HEADS, VOTES};
 use correlate::Correlator;
 use cues::Cues;
+use doze::Doze;
 pub(crate) use filter_bank::CpuFilterBank;
 pub(crate) use layers::CpuLayers;
 pub(crate) use onnx::CpuOnnx;
@@ -31,6 +33,7 @@ pub(crate) struct CpuEngine {
     level: Level,
     emphasis: Emphasis,
     bins: [Bins; FRAMES_PER_HOP],
+    doze: Doze,
     correlator: Correlator,
     steering: Steering,
     cues: Cues,
@@ -51,6 +54,7 @@ impl CpuEngine {
             level: Level::new(),
             emphasis: Emphasis::new(plan),
             bins: bytemuck::Zeroable::zeroed(),
+            doze: Doze::default(),
             correlator: Correlator::new(plan),
             steering: Steering::new(plan),
             cues: Cues::default(),
@@ -67,10 +71,13 @@ impl CpuEngine {
     }
 
     /// `spectra` is one hop's, as `[frame][mic]`.
-    pub fn whiten(&mut self, spectra: &[[Complex32; BINS]]) {
+    pub fn weigh(&mut self, spectra: &[[Complex32; BINS]]) {
         for (spectra, bins) in spectra.chunks(self.plan.mics).zip(&mut self.bins) {
             self.emphasis.next(spectra, bins);
         }
+    }
+
+    pub fn whiten(&mut self, spectra: &[[Complex32; BINS]]) {
         dispatch!(self.level, simd => correlate::take_phases(simd, &mut self.correlator, spectra, &self.bins));
     }
 
@@ -93,9 +100,8 @@ impl CpuEngine {
         dispatch!(self.level, simd => votes::vote(simd, &self.maps, &self.gates, weights, &mut self.votes, srp));
     }
 
-    pub fn answer(&mut self, hop: usize) {
-        let answers = self.trunk.next(0, &self.votes);
-        self.network[hop * answers.len()..][..answers.len()].copy_from_slice(answers);
+    pub fn answer(&mut self) {
+        self.trunk.next(0, &self.votes);
     }
 
     pub fn answers(&self, hops: usize) -> BatchOutput<'_> {
@@ -114,12 +120,20 @@ impl Engine for CpuEngine {
     fn submit(&mut self, batch: Batch<'_>) -> Result<()> {
         let spectra = batch.spectra.as_chunks().0.chunks(FRAMES_PER_HOP * self.plan.mics);
         for (hop, (spectra, sounding)) in spectra.zip(batch.sounding.chunks(FRAMES_PER_HOP)).enumerate() {
-            self.whiten(spectra);
-            self.steer(sounding);
-            self.gate(sounding);
-            self.vote(hop);
-            self.votes.rotate_right(batch.rolls[hop] as usize * VOTES);
-            self.answer(hop);
+            self.weigh(spectra);
+            if batch.faintest_score > 0.0 && dispatch!(self.level, _ => self.doze.passes_over(&self.bins)) {
+                self.srp[hop * DIRECTIONS..][..DIRECTIONS].fill(0.0);
+            } else {
+                self.whiten(spectra);
+                self.steer(sounding);
+                self.gate(sounding);
+                self.vote(hop);
+                self.votes.rotate_right(batch.rolls[hop] as usize * VOTES);
+                self.answer();
+                self.doze.heed(self.trunk.output(), batch.faintest_score);
+            }
+            self.network[hop * AZIMUTHS * ANSWERS..][..AZIMUTHS * ANSWERS]
+                .copy_from_slice(self.trunk.output());
         }
         self.hops = batch.hops();
         Ok(())
@@ -131,7 +145,7 @@ impl Engine for CpuEngine {
 
     fn reset(&mut self) -> Result<()> {
         self.emphasis.reset();
-        self.cues = Cues::default();
+        (self.doze, self.cues) = Default::default();
         self.trunk.forget(0);
         Ok(())
     }

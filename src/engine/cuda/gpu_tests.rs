@@ -65,7 +65,12 @@ fn gpu_memory_is_as_budgeted_and_taken_only_at_the_start() {
         for frames in [0, 3] {
             let (spectra, sounding) = (vec![Complex32::ZERO; frames * plan.mics * BINS], vec![2.0; frames]);
             engine
-                .submit(Batch { spectra: &spectra, sounding: &sounding, rolls: &[0][..frames / 3] })
+                .submit(Batch {
+                    spectra: &spectra,
+                    sounding: &sounding,
+                    rolls: &[0][..frames / 3],
+                    faintest_score: 0.0,
+                })
                 .unwrap();
             assert_eq!(engine.collect().unwrap().srp.is_empty(), frames == 0);
             engine.reset().unwrap();
