@@ -4,7 +4,8 @@ use arrayvec::ArrayVec;
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::bands::{BINS, CHUNKS, LEVEL_RATE, Levels, PerBin, SILENT_POWER, activity_band_means, band_means};
+use super::bands::{BINS, CHUNKS, PerBin, Pyramid, SILENT_POWER, at};
+use super::levels::{LEVEL_RATE, Levels};
 use super::noise_covariance::NoiseCovariance;
 use super::past_turns::PastTurns;
 use super::synthesis::FRAME;
@@ -151,14 +152,12 @@ impl Analysis {
         (0..MAX_WAVES).filter(|&place| interferes(&self.waves[place])).collect()
     }
 
-    /// For each bin, the most whitened power that any of these waves accounts for.
+    /// For each bin of a `chunk`, the most whitened power that any of these waves accounts for.
     #[inline(always)]
-    pub fn strongest_of(&self, places: &[usize]) -> PerBin {
-        let mut strongest = [0.0; BINS];
+    pub fn strongest_of<S: Simd>(&self, simd: S, places: &[usize], chunk: usize) -> Real<S> {
+        let mut strongest = Real::splat(simd, 0.0);
         for &place in places {
-            for (most, &own) in strongest.iter_mut().zip(&self.waves[place].explained) {
-                *most = if own > *most { own } else { *most };
-            }
+            strongest = strongest.max(at(simd, &self.waves[place].explained, chunk));
         }
         strongest
     }
@@ -230,8 +229,13 @@ fn analyse<S: Simd>(simd: S, own: &mut Analysis, share: Option<f32>) {
         (inner(simd, matched, matched).re * per_mic).store_array(&mut own.power.as_chunks_mut().0[chunk]);
         inner(simd, whitened, whitened).re.store_array(&mut own.whitened_power.as_chunks_mut().0[chunk]);
     }
-    own.levels.update(band_means(&own.power), rate);
-    own.activity_levels.update(activity_band_means(&own.power), rate);
+    let (mut pyramid, power) = (
+        Pyramid::EMPTY,
+        #[inline(always)]
+        |chunk| at(simd, &own.power, chunk),
+    );
+    own.levels.update(simd, pyramid.bands(simd, power), rate);
+    own.activity_levels.update(simd, pyramid.activity_bands(simd, power), rate);
     for wave in own.waves.iter_mut().filter(|wave| wave.source.is_some()) {
         wave::project(simd, wave, &own.whitened);
     }

@@ -1,10 +1,9 @@
-//! Values for each bin, their means over the networks' bands, and how features are scaled.
-//!
-//! Everything here is inlined into vectorised callers. `recipe/beam/features.py` is its definition.
+//! Values for each bin, and their means over the networks' bands, which `recipe/beam/features.py` defines.
 
-use std::array::from_fn;
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
 
-use crate::dsp::complex_simd::{LANES, StoredX16};
+use crate::dsp::complex_simd::{LANES, Real, StoredX16};
 use crate::model::beam::{ACTIVITY_BANDS, BANDS};
 
 /// The beams leave out only the bin at half the rate.
@@ -17,155 +16,138 @@ pub(super) type Spectrum = [StoredX16; CHUNKS];
 
 /// This is added to every power that divides, so that digital silence gives zeros.
 pub(super) const SILENT_POWER: f32 = 1e-20;
-/// The weight of a frame in a slow mean, which gives 1.6 s.
-pub(super) const LEVEL_RATE: f32 = 0.01;
 
 /// The bands of the beam network, as runs of so many bands that are each so many bins wide.
 /// They are narrow where a voice's harmonics carry its power.
 const RUNS: [(usize, usize); 7] = [(1, 4), (68, 1), (36, 2), (16, 4), (12, 8), (9, 16), (2, 32)];
-const ACTIVITY_RUNS: [(usize, usize); 6] = [(4, 8), (4, 16), (5, 32), (1, 64), (1, 80), (1, 112)];
+/// The last sixteen make up the activity network's three highest bands, of 64, 80 and 112 bins.
+const ACTIVITY_RUNS: [(usize, usize); 4] = [(4, 8), (4, 16), (5, 32), (16, 16)];
 
-/// The width of each of the beam network's bands.
-pub(super) fn band_widths() -> impl Iterator<Item = usize> {
-    RUNS.into_iter().flat_map(|(bands, width)| std::iter::repeat_n(width, bands))
-}
-
-#[inline(always)]
-pub(super) fn per_bin(value: impl Fn(usize) -> f32) -> PerBin {
-    let mut values = [0.0; BINS];
-    values.iter_mut().enumerate().for_each(|(bin, slot)| *slot = value(bin));
-    values
-}
-
-/// Fills one value for each bin from the same bin of two spectra, as `(re, im)` pairs.
-#[inline(always)]
-pub(super) fn per_bin_of(a: &Spectrum, b: &Spectrum, value: impl Fn([f32; 2], [f32; 2]) -> f32) -> PerBin {
-    let mut values = [0.0; BINS];
-    for ((values, a), b) in values.as_chunks_mut::<LANES>().0.iter_mut().zip(a).zip(b) {
-        for (lane, slot) in values.iter_mut().enumerate() {
-            *slot = value([a.re[lane], a.im[lane]], [b.re[lane], b.im[lane]]);
+/// Where the mean of each band lies in a [`Pyramid`].
+const fn places<const N: usize>(runs: &[(usize, usize)]) -> [u16; N] {
+    let (mut places, mut band, mut bin, mut run, mut first_band) = ([0; N], 0, 0, 0, 0);
+    while band < N {
+        if band == first_band + runs[run].0 {
+            (run, first_band) = (run + 1, band);
         }
+        let width = runs[run].1;
+        places[band] = (2 * BINS - 2 * BINS / width + bin / width) as u16;
+        (band, bin) = (band + 1, bin + width);
     }
-    values
+    places
 }
 
+/// The vector of `values` with this index.
 #[inline(always)]
-pub(super) fn power(spectrum: &Spectrum) -> PerBin {
-    per_bin_of(spectrum, spectrum, |[re, im], _| re * re + im * im)
+pub(super) fn at<S: Simd>(simd: S, values: &[f32], chunk: usize) -> Real<S> {
+    Real::load_array_ref(simd, &values.as_chunks().0[chunk])
 }
 
-#[inline(always)]
-pub(super) fn band_means(values: &PerBin) -> [f32; BANDS] {
-    // The runs are spelled out, so that each width is known to the compiler.
-    let (mut means, mut values) = ([0.0; BANDS], &values[..]);
-    let out = &mut &mut means[..];
-    pool::<{ RUNS[0].1 }>(RUNS[0].0, &mut values, out);
-    pool::<{ RUNS[1].1 }>(RUNS[1].0, &mut values, out);
-    pool::<{ RUNS[2].1 }>(RUNS[2].0, &mut values, out);
-    pool::<{ RUNS[3].1 }>(RUNS[3].0, &mut values, out);
-    pool::<{ RUNS[4].1 }>(RUNS[4].0, &mut values, out);
-    pool::<{ RUNS[5].1 }>(RUNS[5].0, &mut values, out);
-    pool::<{ RUNS[6].1 }>(RUNS[6].0, &mut values, out);
-    means
-}
+/// The values of all bins, then the means of each two, of each four, and so on up to 32.
+#[repr(align(64))]
+pub(super) struct Pyramid([[f32; LANES]; 2 * CHUNKS]);
 
-#[inline(always)]
-pub(super) fn activity_band_means(values: &PerBin) -> [f32; ACTIVITY_BANDS] {
-    let (mut means, mut eights) = ([0.0; ACTIVITY_BANDS], values.as_chunks::<8>().0);
-    let widths = ACTIVITY_RUNS.into_iter().flat_map(|(bands, width)| std::iter::repeat_n(width, bands));
-    for (mean, width) in means.iter_mut().zip(widths) {
-        let band = eights.split_off(..width / 8).unwrap_or_default();
-        let sums = band.iter().fold([0.0; 8], |sums, eight| from_fn(|lane| sums[lane] + eight[lane]));
-        *mean = sums.iter().sum::<f32>() / width as f32;
-    }
-    means
-}
+impl Pyramid {
+    pub const EMPTY: Self = Self([[0.0; LANES]; 2 * CHUNKS]);
 
-/// Takes `bands` bands of `WIDTH` bins from the front of `values`, and fills the front of `means`.
-#[inline(always)]
-fn pool<const WIDTH: usize>(bands: usize, values: &mut &[f32], means: &mut &mut [f32]) {
-    let run = values.split_off(..bands * WIDTH).unwrap_or_default().as_chunks::<WIDTH>().0;
-    for (mean, band) in means.split_off_mut(..bands).unwrap_or_default().iter_mut().zip(run) {
-        *mean = band.iter().sum::<f32>() * (1.0 / WIDTH as f32);
-    }
-}
-
-/// Fills one value for each band.
-#[inline(always)]
-pub(super) fn per_band<const N: usize>(value: impl Fn(usize) -> f32) -> [f32; N] {
-    let mut values = [0.0; N];
-    values.iter_mut().enumerate().for_each(|(band, slot)| *slot = value(band));
-    values
-}
-
-#[inline(always)]
-pub(super) fn ratio(part: f32, whole: f32) -> f32 {
-    part / (whole + SILENT_POWER)
-}
-
-/// A third of the natural logarithm, which ends 40 dB below 1.
-#[inline(always)]
-pub(super) fn compress(value: f32) -> f32 {
-    ln(value + 1e-4) * (1.0 / 3.0)
-}
-
-/// This resolves shares close to 1, which tell a lone direct sound from everything else.
-#[inline(always)]
-pub(super) fn unexplained(share: f32) -> f32 {
-    compress((1.0 - share).max(0.0) + 1e-3)
-}
-
-/// The natural logarithm of a normal number to within 1e-6, with no branch or call, so that it vectorises.
-#[inline(always)]
-fn ln(value: f32) -> f32 {
-    // The value is 2^octaves times a mantissa between √½ and √2.
-    let shifted = value.to_bits().wrapping_sub(std::f32::consts::FRAC_1_SQRT_2.to_bits());
-    let mantissa = f32::from_bits(value.to_bits().wrapping_sub(shifted & 0xff80_0000));
-    // ln(m) = 2·artanh((m − 1) / (m + 1))
-    let z = (mantissa - 1.0) / (mantissa + 1.0);
-    let series = 2.0 + z * z * (2.0 / 3.0 + z * z * (2.0 / 5.0 + z * z * (2.0 / 7.0)));
-    (shifted as i32 >> 23) as f32 * std::f32::consts::LN_2 + z * series
-}
-
-/// How the power in each of `N` bands compares with its past and with the other bands.
-#[derive(Clone)]
-pub(super) struct Levels<const N: usize> {
-    pub power: [f32; N],
-    /// The power against its slow mean, and the slow mean of that.
-    pub rise: [f32; N],
-    pub slow_rise: [f32; N],
-    /// The slow mean against that of all bands.
-    pub tilt: [f32; N],
-    slow_power: [f32; N],
-}
-
-impl<const N: usize> Levels<N> {
-    pub const SILENT: Self =
-        Self { power: [0.0; N], rise: [0.0; N], slow_rise: [0.0; N], tilt: [0.0; N], slow_power: [0.0; N] };
-
-    /// Takes a frame's `power`, which has the weight `rate` in the slow means.
+    /// The means over the beam network's bands. `bins` gives each chunk.
     #[inline(always)]
-    pub fn update(&mut self, power: [f32; N], rate: f32) {
-        self.power = power;
-        self.slow_power =
-            per_band(|band| self.slow_power[band] + rate * (power[band] - self.slow_power[band]));
-        self.rise = per_band(|band| compress(ratio(power[band], self.slow_power[band])));
-        self.slow_rise =
-            per_band(|band| self.slow_rise[band] + rate * (self.rise[band] - self.slow_rise[band]));
-        let overall = self.slow_power.iter().sum::<f32>() / N as f32;
-        self.tilt = per_band(|band| compress(ratio(self.slow_power[band], overall)) + 1.0);
+    pub fn bands<S: Simd>(&mut self, simd: S, bins: impl Fn(usize) -> Real<S>) -> [f32; BANDS] {
+        self.build(simd, bins);
+        self.pick(&const { places(&RUNS) })
+    }
+
+    /// The same for the activity network's.
+    #[inline(always)]
+    pub fn activity_bands<S: Simd>(
+        &mut self,
+        simd: S,
+        bins: impl Fn(usize) -> Real<S>,
+    ) -> [f32; ACTIVITY_BANDS] {
+        self.build(simd, bins);
+        let mut means: [f32; 29] = self.pick(&const { places(&ACTIVITY_RUNS) });
+        for (band, parts) in [(13, 13..17), (14, 17..22), (15, 22..29)] {
+            means[band] = means[parts.clone()].iter().sum::<f32>() / parts.len() as f32;
+        }
+        means.as_chunks().0[0]
+    }
+
+    #[inline(always)]
+    fn build<S: Simd>(&mut self, simd: S, bins: impl Fn(usize) -> Real<S>) {
+        for (chunk, values) in self.0[..CHUNKS].iter_mut().enumerate() {
+            bins(chunk).store_array(values);
+        }
+        halve(simd, self);
+    }
+
+    fn pick<const N: usize>(&self, places: &[u16; N]) -> [f32; N] {
+        std::array::from_fn(|band| self.0.as_flattened()[usize::from(places[band]) % (2 * BINS)])
+    }
+}
+
+#[simd]
+fn halve<S: Simd>(simd: S, Pyramid(chunks): &mut Pyramid) {
+    for index in 0..CHUNKS - 1 {
+        let (even, odd) = Real::load_array(simd, chunks[2 * index])
+            .deinterleave(Real::load_array(simd, chunks[2 * index + 1]));
+        chunks[CHUNKS + index] = ((even + odd) * 0.5).to_array();
+    }
+}
+
+/// One over the width of each of the beam network's bands.
+pub(super) const PER_WIDTH: [f32; BANDS] = {
+    let (mut values, mut run, mut band, mut first) = ([0.0; BANDS], 0, 0, 0);
+    while band < BANDS {
+        if band == first + RUNS[run].0 {
+            (run, first) = (run + 1, band);
+        }
+        (values[band], band) = (1.0 / RUNS[run].1 as f32, band + 1);
+    }
+    values
+};
+
+/// Gives each bin the value of its band.
+#[inline(always)]
+pub(super) fn spread(values: &[f32; BANDS]) -> PerBin {
+    // The runs are spelled out, so that each width is known to the compiler.
+    let (mut spread, mut values) = ([0.0; BINS], &values[..]);
+    let bins = &mut &mut spread[..];
+    repeat::<{ RUNS[0].1 }>(RUNS[0].0, &mut values, bins);
+    repeat::<{ RUNS[1].1 }>(RUNS[1].0, &mut values, bins);
+    repeat::<{ RUNS[2].1 }>(RUNS[2].0, &mut values, bins);
+    repeat::<{ RUNS[3].1 }>(RUNS[3].0, &mut values, bins);
+    repeat::<{ RUNS[4].1 }>(RUNS[4].0, &mut values, bins);
+    repeat::<{ RUNS[5].1 }>(RUNS[5].0, &mut values, bins);
+    repeat::<{ RUNS[6].1 }>(RUNS[6].0, &mut values, bins);
+    spread
+}
+
+/// Takes `bands` bands of `WIDTH` bins from the front of `values`, and fills the front of `bins`.
+#[inline(always)]
+fn repeat<const WIDTH: usize>(bands: usize, values: &mut &[f32], bins: &mut &mut [f32]) {
+    let run = bins.split_off_mut(..bands * WIDTH).unwrap_or_default().as_chunks_mut().0;
+    for (band, &value) in run.iter_mut().zip(values.split_off(..bands).unwrap_or_default()) {
+        *band = [value; WIDTH];
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use fearless_simd::{Level, dispatch};
+
     use super::*;
 
     #[test]
-    fn the_logarithm_is_right_over_the_whole_range() {
-        for step in -1000..1000 {
-            let value = 1.09f32.powi(step);
-            assert!((ln(value) - value.ln()).abs() <= 1e-6 * value.ln().abs().max(1.0), "{value}");
+    fn the_bands_follow_each_other_and_each_has_the_mean_of_its_bins() {
+        let (ramp, mut pyramid): (PerBin, _) = (std::array::from_fn(|bin| bin as f32 + 0.5), Pyramid::EMPTY);
+        let centres = dispatch!(Level::new(), simd => pyramid.bands(simd, |chunk| at(simd, &ramp, chunk)));
+        let widths = spread(&PER_WIDTH).map(f32::recip);
+        for (bin, (centre, width)) in spread(&centres).into_iter().zip(widths).enumerate() {
+            assert_eq!(centre, ((bin as f32 / width).floor() + 0.5) * width, "bin {bin}");
         }
+        let centres =
+            dispatch!(Level::new(), simd => pyramid.activity_bands(simd, |chunk| at(simd, &ramp, chunk)));
+        let edges = [0, 8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 224, 256, 320, 400, 512];
+        assert!(centres.into_iter().eq(edges.windows(2).map(|band| (band[0] + band[1]) as f32 / 2.0)));
     }
 }

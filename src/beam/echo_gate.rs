@@ -1,6 +1,6 @@
 //! Turns a beam down in the bins where what is left of the loudspeaker's echo outweighs the rest.
 
-use super::bands::{BINS, PerBin, SILENT_POWER, Spectrum, per_bin};
+use super::bands::{BINS, PerBin, SILENT_POWER, Spectrum};
 use crate::dsp::complex_simd::LANES;
 use crate::ingest::Ingest;
 
@@ -19,10 +19,11 @@ pub(super) fn apply(spectrum: &mut Spectrum, heard: &PerBin, ingest: &Ingest, st
     let strength = ALONE * (IN_DOUBLE_TALK / ALONE).powf(newest.near_end);
     let mut echo = [0.0; BINS / 2];
     for (share, step) in SHARES.into_iter().zip((0..=step).rev()) {
-        let powers = ingest.echo_left(step).into_iter().flat_map(|left| &left.powers);
-        echo.iter_mut().zip(powers).for_each(|(sum, power)| *sum += strength * share * power);
+        let Some(left) = ingest.echo_left(step) else { continue };
+        echo.iter_mut().zip(&left.powers).for_each(|(sum, power)| *sum += strength * share * power);
     }
-    let gains = per_bin(|bin| (1.0 - echo[bin / 2] / (heard[bin] + SILENT_POWER)).max(FLOOR));
+    let echo: PerBin = bytemuck::cast(echo.map(|power| [power; 2]));
+    let gains: PerBin = std::array::from_fn(|bin| (1.0 - echo[bin] / (heard[bin] + SILENT_POWER)).max(FLOOR));
     for (chunk, gains) in spectrum.iter_mut().zip(gains.as_chunks::<LANES>().0) {
         for part in [&mut chunk.re, &mut chunk.im] {
             part.iter_mut().zip(gains).for_each(|(part, gain)| *part *= gain);

@@ -25,8 +25,8 @@ pub(super) const CATCH_UP_STEPS: u64 = 12;
 const RISE: usize = 64;
 /// A beam that stops takes this many steps to fade out.
 const FADE_STEPS: u64 = (FRAME / FRAME_STEP) as u64 - 1;
-/// Below 500 Hz a small array cannot tell the sources apart, so their powers are compared above this bin.
-const LOWEST_BIN: usize = 32;
+/// Below 500 Hz a small array cannot tell the sources apart, so their powers are compared from this chunk of bins up.
+const LOWEST_CHUNK: usize = 2;
 
 /// A direction in which the main beam listens. It serialises as it stands in the log.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -166,8 +166,7 @@ impl MainBeam {
             for &place in if past == step { &all } else { &new } {
                 analysis.go_to(ingest, past);
                 let activity = networks.activity(Listener::Steering(place), analysis, place)[0];
-                let power = super::bands::power(&analysis.waves[place].output)[LOWEST_BIN..].iter().sum();
-                self.turns.hear(place, activity, power);
+                self.turns.hear(place, activity, analysis.waves[place].power_from(LOWEST_CHUNK));
             }
         }
     }

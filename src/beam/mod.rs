@@ -11,6 +11,7 @@ mod bands;
 mod beams;
 mod echo_gate;
 mod learned;
+mod levels;
 mod main_beam;
 mod mvdr;
 mod networks;

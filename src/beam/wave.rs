@@ -78,6 +78,14 @@ impl Wave {
         }
     }
 
+    /// That of the output, from this chunk of bins up.
+    pub fn power_from(&self, first_chunk: usize) -> f32 {
+        let add = |sums: [f32; LANES], StoredX16 { re, im }: &StoredX16| {
+            std::array::from_fn(|lane| sums[lane] + re[lane] * re[lane] + im[lane] * im[lane])
+        };
+        self.output[first_chunk..].iter().fold([0.0; LANES], add).iter().sum()
+    }
+
     pub fn key(&self) -> Option<u64> {
         self.source.map(|source| source.key)
     }

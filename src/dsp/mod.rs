@@ -5,6 +5,7 @@ mod decimate;
 mod resample;
 mod split_fft;
 mod transform;
+pub(crate) mod vector_math;
 
 use crate::error::{Result, refuse};
 pub(crate) use resample::{Resampler, usable};

@@ -21,7 +21,7 @@ pub(crate) fn total_power(bins: &[Complex32]) -> f32 {
     for parts in whole {
         sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part * part);
     }
-    sums.into_iter().chain(rest.iter().map(|part| part * part)).sum()
+    sums.iter().sum::<f32>() + rest.iter().map(|part| part * part).sum::<f32>()
 }
 
 /// The periodic Hann window.

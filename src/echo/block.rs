@@ -34,9 +34,13 @@ pub(super) fn store<S: Simd>(values: Real<S>, powers: &mut Powers, chunk: usize)
 }
 
 pub(super) fn mean_square(block: &Block) -> f32 {
+    mean_of(block, |sample| sample * sample)
+}
+
+fn mean_of(block: &Block, value: impl Fn(f32) -> f32) -> f32 {
     let mut sums = [0.0; LANES];
     for samples in block.as_chunks::<LANES>().0 {
-        sums.iter_mut().zip(samples).for_each(|(sum, sample)| *sum += sample * sample);
+        sums.iter_mut().zip(samples).for_each(|(sum, &sample)| *sum += value(sample));
     }
     sums.iter().sum::<f32>() / BLOCK as f32
 }
@@ -53,18 +57,24 @@ impl Emphasis {
     const OFFSET_RATE: f32 = 0.01;
 
     pub fn apply(&mut self, block: &Block) -> Block {
-        let mean = block.iter().sum::<f32>() / BLOCK as f32;
+        let mean = mean_of(block, |sample| sample);
         let (last, offset) = self.past.unwrap_or((block[0], mean));
         self.past = Some((block[BLOCK - 1], offset + Self::OFFSET_RATE * (mean - offset)));
-        let before = |n: usize| if n == 0 { last } else { block[n - 1] };
-        std::array::from_fn(|n| block[n] - offset - EMPHASIS * (before(n) - offset))
+        let mut before = [last; BLOCK];
+        before[1..].copy_from_slice(&block[..BLOCK - 1]);
+        std::array::from_fn(|n| block[n] - offset - EMPHASIS * (before[n] - offset))
     }
 
     /// Undoes it in a `block` that follows the sample `last`, and updates that.
     pub fn undo(block: &mut Block, last: &mut f32) {
-        for sample in block {
-            *sample += EMPHASIS * *last;
-            *last = *sample;
+        // Only one sample in four waits for the one before.
+        for samples in block.as_chunks_mut::<4>().0 {
+            let (mut own, mut fading) = (0.0, 1.0);
+            for sample in &mut *samples {
+                (own, fading) = (*sample + EMPHASIS * own, EMPHASIS * fading);
+                *sample = own + fading * *last;
+            }
+            *last = samples[3];
         }
     }
 

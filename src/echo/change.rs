@@ -75,7 +75,6 @@ impl ChangeDetector {
 #[simd]
 fn correlate<S: Simd>(simd: S, own: &mut ChangeDetector, filter: &Filter) -> Timing {
     let (zero, per_mic) = (Real::splat(simd, 0.0), 1.0 / filter.errors.len() as f32);
-    let total = |values: Real<S>| values.to_array().iter().sum::<f32>();
     let (mut slope, mut curvature) = (zero, zero);
     for chunk in 0..CHUNKS {
         let weight = (load(simd, &filter.noise, chunk) + TINY).recip();
@@ -86,8 +85,10 @@ fn correlate<S: Simd>(simd: S, own: &mut ChangeDetector, filter: &Filter) -> Tim
         {
             let estimate = estimates[chunk].load(simd);
             let product = (errors[chunk].load(simd) * estimate.conj()).scale(weight);
-            let (sum, variance) =
-                (Complex32::new(total(product.re), total(product.im)), total(product.power()));
+            let (sum, variance) = (
+                Complex32::new(product.re.reduce_sum(), product.im.reduce_sum()),
+                product.power().reduce_sum(),
+            );
             sums[chunk] =
                 FORGETTING * sums[chunk] + sum * ((1.0 - FORGETTING * FORGETTING) / (variance + TINY)).sqrt();
             // The error fills only one of the estimate's two blocks.
@@ -95,7 +96,10 @@ fn correlate<S: Simd>(simd: S, own: &mut ChangeDetector, filter: &Filter) -> Tim
             (followed, slope) = (followed + sum.norm_sqr(), slope - product.im * radians);
         }
         curvature += whole * radians * radians;
-        own.changes[chunk] = followed / (per_mic * total(whole).powi(2) + TINY);
+        own.changes[chunk] = followed / (per_mic * whole.reduce_sum().powi(2) + TINY);
     }
-    Timing { late: total(slope) / (total(curvature) + TINY), precision: total(curvature) * per_mic }
+    Timing {
+        late: slope.reduce_sum() / (curvature.reduce_sum() + TINY),
+        precision: curvature.reduce_sum() * per_mic,
+    }
 }

@@ -1,5 +1,6 @@
 //! Finds how long after the reference its echo comes, by GCC-PHAT in partitions of one block.
 
+use std::collections::VecDeque;
 use std::f32::consts::FRAC_PI_2;
 
 use fearless_simd::{Level, dispatch, prelude::*};
@@ -30,7 +31,7 @@ pub(super) struct Arrival {
 pub(super) struct DelayFinder {
     level: Level,
     /// The newest spectra of the reference come first, whitened, each with its mean power.
-    played: Vec<(Spectrum, f32)>,
+    played: VecDeque<(Spectrum, f32)>,
     usual_power: Powers,
     /// The ends of a block would correlate with those of any other, so they are faded.
     fade: [f32; FADE],
@@ -42,11 +43,11 @@ impl DelayFinder {
     pub fn new() -> Self {
         let empty = vec![Default::default(); LAG_BLOCKS];
         let fade = std::array::from_fn(|n| (FRAC_PI_2 * (n as f32 + 0.5) / FADE as f32).sin().powi(2));
-        Self { level: Level::new(), played: empty.clone(), usual_power: SILENCE, fade, sums: empty }
+        Self { level: Level::new(), played: empty.clone().into(), usual_power: SILENCE, fade, sums: empty }
     }
 
     pub fn reset(&mut self) {
-        self.played.fill(Default::default());
+        self.played.make_contiguous().fill(Default::default());
         self.usual_power = SILENCE;
         self.forget();
     }
@@ -98,7 +99,7 @@ fn correlate<S: Simd>(simd: S, own: &mut DelayFinder, mut heard: Spectrum) {
         (newest[chunk], total) = (whitened.store(), total + whitened.power());
         heard[chunk] = sound.scale((sound.power() + TINY).sqrt().recip()).store();
     }
-    *weight = total.to_array().iter().sum::<f32>() / BLOCK as f32;
+    *weight = total.reduce_sum() / BLOCK as f32;
     let forgetting = Real::splat(simd, FORGETTING);
     for ((cross_power, variance), (played, weight)) in own.sums.iter_mut().zip(&own.played) {
         for chunk in 0..CHUNKS {

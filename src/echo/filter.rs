@@ -5,11 +5,13 @@
 //! wrongly takes from a talker it takes from all alike, which leaves the talker's direction as it was.
 //! The observation noise is the error's own power, so double talk slows it down with no detector.
 
+use std::collections::VecDeque;
+
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::block::{Block, BlockFft, CHUNKS, Powers, SILENCE, Spectrum, TINY, load, store};
-use crate::dsp::complex_simd::{ComplexX16, LANES, Real};
+use crate::dsp::complex_simd::{LANES, Real};
 
 /// The length of a path in blocks: 256 ms.
 pub(super) const PARTITIONS: usize = 16;
@@ -35,7 +37,7 @@ pub(super) struct Filter {
     references: usize,
     /// `[partition][reference]`, which is called a *tap* here: the references' spectra, and the
     /// variance of each path's error.
-    played: Vec<Spectrum>,
+    played: VecDeque<Spectrum>,
     uncertainty: Vec<Powers>,
     /// `[mic][tap]`
     paths: Vec<Spectrum>,
@@ -57,7 +59,7 @@ impl Filter {
         Self {
             level: Level::new(),
             references,
-            played: vec![empty; taps],
+            played: vec![empty; taps].into(),
             uncertainty: vec![SILENCE; taps],
             paths: vec![empty; mics * taps],
             prior: 0.0,
@@ -124,13 +126,12 @@ impl Filter {
 
 #[simd]
 fn convolve<S: Simd>(simd: S, own: &mut Filter, mic: usize) {
-    let paths = &own.paths[mic * own.played.len()..];
-    for chunk in 0..CHUNKS {
-        let mut sum = ComplexX16::zero(simd);
-        for (path, played) in paths.iter().zip(&own.played) {
-            sum = sum + path[chunk].load(simd) * played[chunk].load(simd);
+    let sums = &mut own.estimates[mic];
+    *sums = Spectrum::default();
+    for (path, played) in own.paths[mic * own.played.len()..].iter().zip(&own.played) {
+        for ((sum, path), played) in sums.iter_mut().zip(path).zip(played) {
+            *sum = (sum.load(simd) + path.load(simd) * played.load(simd)).store();
         }
-        own.estimates[mic][chunk] = sum.store();
     }
 }
 

@@ -7,7 +7,7 @@ use fearless_simd_macros::simd;
 use num_complex::Complex32;
 
 use super::Plan;
-use super::cpu::{exp, ln};
+use crate::dsp::vector_math::{exp, ln};
 use crate::model::BINS;
 
 /// The last bin is in no bank.

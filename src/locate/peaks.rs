@@ -31,9 +31,12 @@ pub(super) fn from_network(output: HopOutput, shape: Shape) -> Peaks {
     let mut candidates = ArrayVec::<_, { ZONES * AZIMUTHS }>::new();
     for zone in 0..ZONES {
         for top in tops(shape, |azimuth| output.network[azimuth][zone]) {
-            let mut peak =
-                top.peak(output, zone, shape, output.network[top.index][ZONES + zone], sigmoid(top.height));
-            if ![BELT, STACKED].contains(&zone) && shape != Shape::Line && peak.score >= FAINTEST {
+            let score = sigmoid(top.height);
+            if score < FAINTEST {
+                continue;
+            }
+            let mut peak = top.peak(output, zone, shape, output.network[top.index][ZONES + zone], score);
+            if ![BELT, STACKED].contains(&zone) && shape != Shape::Line {
                 peak.toward = centre_in_cap(output, zone, top.index).unwrap_or(peak.toward);
             }
             candidates.push(peak);
@@ -175,13 +178,14 @@ impl Top {
 
 /// A line hears both its sides alike, so there the two halves of the circle are averaged.
 fn tops(shape: Shape, height: impl Fn(usize) -> f32) -> impl Iterator<Item = Top> {
-    let at = move |index: usize| match shape {
-        Shape::Line => (height(index % AZIMUTHS) + height((2 * AZIMUTHS - index) % AZIMUTHS)) / 2.0,
-        _ => height(index % AZIMUTHS),
-    };
+    // The circle, with one more azimuth at either end.
+    let heights: [f32; AZIMUTHS + 2] = std::array::from_fn(|place| match (place + AZIMUTHS - 1) % AZIMUTHS {
+        index if shape == Shape::Line => (height(index) + height((AZIMUTHS - index) % AZIMUTHS)) / 2.0,
+        index => height(index),
+    });
     let count = if shape == Shape::Line { AZIMUTHS / 2 + 1 } else { AZIMUTHS };
     (0..count).filter_map(move |index| {
-        let (before, here, after) = (at(index + AZIMUTHS - 1), at(index), at(index + 1));
+        let (before, here, after) = (heights[index], heights[index + 1], heights[index + 2]);
         (here > before && here >= after).then(|| {
             let (offset, height) = vertex(before, here, after);
             Top { index, azimuth: (index as f32 + offset) * TAU / AZIMUTHS as f32, height }

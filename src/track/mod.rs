@@ -17,5 +17,4 @@ pub(crate) use known::{KnownSource, KnownSources, MAX_TRACKS};
 pub use source::Source;
 pub(crate) use source::{LoggedSource, MAX_SOURCES};
 pub(crate) use tracker::Tracker;
-#[cfg(feature = "window")]
 pub(crate) use tracker::faintest_score;

@@ -5,9 +5,9 @@ use fearless_simd_macros::simd;
 
 use super::{Basis, LearnedFilter};
 use crate::beam::analysis::Analysis;
-use crate::beam::bands::{
-    Spectrum, band_means, band_widths, compress, per_band, per_bin, per_bin_of, power, ratio, unexplained,
-};
+use crate::beam::bands::{PER_WIDTH, Pyramid, Spectrum, at};
+use crate::beam::levels::{compress, ratio, unexplained};
+use crate::dsp::complex_simd::{LANES, Real};
 use crate::model::beam::{BAND_INPUTS, BANDS, CONTEXT};
 
 type Row = [f32; BANDS];
@@ -15,7 +15,7 @@ type Row = [f32; BANDS];
 /// Fills `filter.input` for the wave at `target`. `context` is the activity network's output.
 #[simd]
 pub(super) fn fill<S: Simd>(
-    _: S,
+    simd: S,
     filter: &mut LearnedFilter,
     analysis: &Analysis,
     target: usize,
@@ -24,64 +24,73 @@ pub(super) fn fill<S: Simd>(
 ) {
     let Basis { superdirective, differences: [delay_and_sum, nulling], earlier } = &filter.basis;
     let (wave, levels, mics) = (&analysis.waves[target], &analysis.levels, analysis.live_mics());
-    let (beam, whitened) = (band_means(&power(superdirective)), band_means(&analysis.whitened_power));
-    let (explained, rival) = (band_means(&wave.explained), band_means(&analysis.strongest_of(interferers)));
-    let share: Row = per_band(|band| ratio(explained[band], whitened[band]));
-    let kept_gain = per_bin(|bin| filter.null_steering.array_gain[bin] / wave.array_gain[bin]);
-    let (array_gain, kept_gain) = (band_means(&wave.array_gain), band_means(&kept_gain));
-    let mut per_width = [0.0; BANDS];
-    per_width.iter_mut().zip(band_widths()).for_each(|(slot, width)| *slot = 1.0 / width as f32);
+    let mut pyramid = Pyramid::EMPTY;
+    let beam = pyramid.bands(simd, |chunk| superdirective[chunk].load(simd).power());
+    let rival = pyramid.bands(simd, |chunk| analysis.strongest_of(simd, interferers, chunk));
+    let kept_gain = pyramid.bands(simd, |chunk| {
+        at(simd, &filter.null_steering.array_gain, chunk) / at(simd, &wave.array_gain, chunk)
+    });
+    let whitened = pyramid.bands(simd, |chunk| at(simd, &analysis.whitened_power, chunk));
+    let explained = pyramid.bands(simd, |chunk| at(simd, &wave.explained, chunk));
+    let array_gain = pyramid.bands(simd, |chunk| at(simd, &wave.array_gain, chunk));
+    let [summed, a, b] = beside_the_beam(simd, &mut pyramid, delay_and_sum, superdirective, &beam);
+    let [nulled, c, d] = beside_the_beam(simd, &mut pyramid, nulling, superdirective, &beam);
+    let [_, e, f] = beside_the_beam(simd, &mut pyramid, earlier, superdirective, &beam);
 
-    let [[a, b], [c, d], [e, f]] = [
-        coherence(delay_and_sum, superdirective, &beam),
-        coherence(nulling, superdirective, &beam),
-        coherence(earlier, superdirective, &beam),
-    ];
-    let rows: [Row; BAND_INPUTS - CONTEXT] = [
-        against(&beam, &levels.power),
-        against(&power_of_sum(delay_and_sum, superdirective), &levels.power),
-        against(&power_of_sum(nulling, superdirective), &levels.power),
-        per_band(|band| 2.0 * share[band] - 1.0),
-        per_band(|band| unexplained(share[band])),
-        per_band(|band| 2.0 * ratio(rival[band], whitened[band]) - 1.0),
-        per_band(|band| compress(ratio(whitened[band], mics * levels.power[band]))),
-        levels.rise,
-        levels.slow_rise,
-        levels.tilt,
-        per_band(|band| compress(array_gain[band])),
-        per_band(|band| compress(kept_gain[band])),
-        per_band(|band| 2.0 * band as f32 / (BANDS - 1) as f32 - 1.0),
-        per_width,
-        [2.0 / mics; BANDS],
-        a,
-        b,
-        c,
-        d,
-        e,
-        f,
-    ];
-    for (band, input) in filter.input.iter_mut().enumerate() {
-        input.iter_mut().zip(&rows).for_each(|(input, row)| *input = row[band]);
-        input[rows.len()..].copy_from_slice(&context);
+    for (chunk, inputs) in filter.input.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+        let of = |row: &Row| at(simd, row, chunk);
+        let (power, share) = (of(&levels.power), ratio(of(&explained), of(&whitened)));
+        let rows: [Real<S>; BAND_INPUTS - CONTEXT] = [
+            compress(ratio(of(&beam), power)),
+            compress(ratio(of(&summed), power)),
+            compress(ratio(of(&nulled), power)),
+            share * 2.0 - 1.0,
+            unexplained(share),
+            ratio(of(&rival), of(&whitened)) * 2.0 - 1.0,
+            compress(ratio(of(&whitened), power * mics)),
+            of(&levels.rise),
+            of(&levels.slow_rise),
+            of(&levels.tilt),
+            compress(of(&array_gain)),
+            compress(of(&kept_gain)),
+            Real::from_fn(simd, |lane| (chunk * LANES + lane) as f32) * (2.0 / (BANDS - 1) as f32) - 1.0,
+            of(&PER_WIDTH),
+            Real::splat(simd, 2.0 / mics),
+            of(&a),
+            of(&b),
+            of(&c),
+            of(&d),
+            of(&e),
+            of(&f),
+        ];
+        for (lane, input) in inputs.iter_mut().enumerate() {
+            input.iter_mut().zip(&rows).for_each(|(input, row)| *input = row[lane]);
+            input[rows.len()..].copy_from_slice(&context);
+        }
     }
 }
 
-#[inline(always)]
-fn against(part: &Row, whole: &Row) -> Row {
-    per_band(|band| compress(ratio(part[band], whole[band])))
-}
-
-#[inline(always)]
-fn power_of_sum(a: &Spectrum, b: &Spectrum) -> Row {
-    band_means(&per_bin_of(a, b, |a, b| (a[0] + b[0]).powi(2) + (a[1] + b[1]).powi(2)))
-}
-
-/// The real and the imaginary part of the cross-power of `signal` and `beam`, against their powers.
-#[inline(always)]
-fn coherence(signal: &Spectrum, beam: &Spectrum, beam_power: &Row) -> [Row; 2] {
-    let own_power = band_means(&power(signal));
-    let re = band_means(&per_bin_of(signal, beam, |a, b| a[0] * b[0] + a[1] * b[1]));
-    let im = band_means(&per_bin_of(signal, beam, |a, b| a[1] * b[0] - a[0] * b[1]));
-    let scale: Row = per_band(|band| ratio(3.0, own_power[band] + beam_power[band]));
-    [per_band(|band| re[band] * scale[band]), per_band(|band| im[band] * scale[band])]
+/// The power of the sum of `signal` and `beam`, and then the parts of their cross-power against their powers.
+#[simd]
+fn beside_the_beam<S: Simd>(
+    simd: S,
+    pyramid: &mut Pyramid,
+    signal: &Spectrum,
+    beam: &Spectrum,
+    beam_power: &Row,
+) -> [Row; 3] {
+    let (signal, beam) = (|chunk: usize| signal[chunk].load(simd), |chunk: usize| beam[chunk].load(simd));
+    let own_power = pyramid.bands(simd, |chunk| signal(chunk).power());
+    let mut rows = [
+        pyramid.bands(simd, |chunk| (signal(chunk) + beam(chunk)).power()),
+        pyramid.bands(simd, |chunk| (signal(chunk) * beam(chunk).conj()).re),
+        pyramid.bands(simd, |chunk| (signal(chunk) * beam(chunk).conj()).im),
+    ];
+    for chunk in 0..BANDS / LANES {
+        let scale = ratio(Real::splat(simd, 3.0), at(simd, &own_power, chunk) + at(simd, beam_power, chunk));
+        for part in &mut rows[1..] {
+            (at(simd, part, chunk) * scale).store_array(&mut part.as_chunks_mut().0[chunk]);
+        }
+    }
+    rows
 }

@@ -4,14 +4,16 @@
 mod features;
 mod null_steering;
 
+use std::array::from_fn;
+
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::analysis::Analysis;
-use super::bands::{BINS, Spectrum, band_widths};
+use super::bands::{BINS, Spectrum, spread};
 use super::networks::{Listener, Networks};
-use crate::dsp::complex_simd::{ComplexX16, LANES, StoredX16, inner};
-use crate::locate::sigmoid;
+use crate::dsp::complex_simd::{ComplexX16, Real, StoredX16, inner};
+use crate::dsp::vector_math::sigmoid;
 use crate::model::beam::{BAND_INPUTS, BAND_OUTPUTS, BANDS};
 use null_steering::NullSteering;
 
@@ -97,24 +99,24 @@ fn form_basis<S: Simd>(simd: S, own: &mut LearnedFilter, analysis: &Analysis, ta
 /// beam's gain. The pairs after them are the complex coefficients of the other signals.
 #[simd]
 fn mix<S: Simd>(simd: S, own: &LearnedFilter, activity: f32, out: &mut Spectrum) {
-    let (mut by_bin, mut bins) = ([[StoredX16::default(); 4]; BINS / LANES], 0..BINS);
-    for (&[mask, gain, a, b, c, d, e, f], width) in own.output.iter().zip(band_widths()) {
-        let mask = sigmoid(mask);
-        for bin in bins.by_ref().take(width) {
-            for (coefficients, (re, im)) in
-                by_bin[bin / LANES].iter_mut().zip([(1.0 + gain, 0.0), (a, b), (c, d), (e, f)])
-            {
-                (coefficients.re[bin % LANES], coefficients.im[bin % LANES]) = (mask * re, mask * im);
-            }
-        }
+    let (mut masks, mut by_bin) =
+        (own.output.each_ref().map(|output| output[0]), [[0.0; BINS]; BAND_OUTPUTS]);
+    for masks in masks.as_chunks_mut().0 {
+        sigmoid(Real::load_array(simd, *masks)).store_array(masks);
+    }
+    // The superdirective beam's coefficient is real.
+    by_bin[0] = spread(&from_fn(|band| masks[band] * (1.0 + own.output[band][1])));
+    for (part, bins) in by_bin.iter_mut().enumerate().skip(2) {
+        *bins = spread(&from_fn(|band| masks[band] * own.output[band][part]));
     }
     let Basis { superdirective, differences: [delay_and_sum, nulling], earlier } = &own.basis;
     let floor = SimdBase::splat(simd, LINEAR_SHARE * activity);
-    for (chunk, (out, coefficients)) in out.iter_mut().zip(&by_bin).enumerate() {
+    for (chunk, out) in out.iter_mut().enumerate() {
         let mut sum = ComplexX16::zero(simd);
-        for (coefficient, signal) in
-            coefficients.iter().zip([superdirective, delay_and_sum, nulling, earlier])
+        for ([re, im], signal) in
+            by_bin.as_chunks().0.iter().zip([superdirective, delay_and_sum, nulling, earlier])
         {
+            let coefficient = StoredX16 { re: re.as_chunks().0[chunk], im: im.as_chunks().0[chunk] };
             sum = sum + coefficient.load(simd) * signal[chunk].load(simd);
         }
         let linear = superdirective[chunk].load(simd) + nulling[chunk].load(simd);

@@ -3,14 +3,18 @@
 //! The model's banks are short and its maps want them innermost, so each lane walks through the
 //! bins of its own bank. [`super::filter_bank`] has lags in the lanes, which suits any weights.
 
+// The tiles are indexed, so that they unroll into registers.
+#![allow(clippy::needless_range_loop)]
+
 use std::ops::Range;
 
 use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use num_complex::Complex32;
 
-use super::vector::{Aligned, Floats, Lanes, PerBank, Vector, load, zero};
+use super::vector::{Aligned, Lanes, PerBank, load, zero};
 use crate::dsp::complex_simd::{ComplexX16, StoredX16};
+use crate::dsp::vector_math::Floats;
 use crate::engine::Plan;
 use crate::engine::baselines::Baseline;
 use crate::engine::emphasis::{Bins, SILENT_POWER, USED_BINS};
@@ -152,7 +156,7 @@ impl Run {
                     bytemuck::cast_slice(&bins[first_bin + block * LANES..][..LANES]),
                 );
             }
-            for (step, row) in steps.iter_mut().zip(shuffle(shuffle(shuffle(rows)))) {
+            for (step, row) in steps.iter_mut().zip(&shuffle(shuffle(shuffle(rows)))) {
                 step[frame] = bytemuck::cast(row.to_array());
             }
         }
@@ -172,7 +176,7 @@ pub(super) fn correlate<S: Simd>(
     simd: S,
     own: &mut Correlator,
     baseline: &Baseline,
-    mut out: [&mut [PerBank]; FRAMES_PER_HOP],
+    out: &mut [[PerBank; FRAMES_PER_HOP]],
 ) {
     let (phases, reach): (&[PerFrame], _) = (own.phases.as_ref(), baseline.reach());
     for (vector, run) in own.runs.iter().enumerate() {
@@ -185,17 +189,23 @@ pub(super) fn correlate<S: Simd>(
         }
 
         for (first_lag, phasors) in (0..reach + 1).step_by(TILE).zip(phasors.chunks_exact(steps)) {
-            let mut sums = [[[[0.0; LANES]; 2]; TILE]; FRAMES_PER_HOP];
+            let (mut even, mut odd) =
+                ([[zero(simd); FRAMES_PER_HOP]; TILE], [[zero(simd); FRAMES_PER_HOP]; TILE]);
             if S::f32s::LEN == 2 * LANES {
-                sum_steps::<S, S::f32s>(simd, cross, phasors, 0, &mut sums);
+                let both = sum_steps::<S, f32x16<S>>(simd, cross, phasors, 0);
+                for (lag, frame) in (0..TILE * FRAMES_PER_HOP).map(|index| (index % TILE, index / TILE)) {
+                    (even[lag][frame], odd[lag][frame]) = both[lag][frame].split();
+                }
             } else {
-                sum_steps::<S, Vector<S>>(simd, cross, phasors, 0, &mut sums);
-                sum_steps::<S, Vector<S>>(simd, cross, phasors, LANES, &mut sums);
+                (even, odd) = (sum_steps(simd, cross, phasors, 0), sum_steps(simd, cross, phasors, LANES));
             }
-            for (out, sums) in out.iter_mut().zip(&sums) {
-                for (lag, [even, odd]) in (first_lag..reach + 1).zip(sums) {
-                    (load(simd, even) + load(simd, odd)).store_array(&mut out[reach + lag].0[vector]);
-                    (load(simd, even) - load(simd, odd)).store_array(&mut out[reach - lag].0[vector]);
+            for lag in 0..TILE {
+                if first_lag + lag <= reach {
+                    for frame in 0..FRAMES_PER_HOP {
+                        let (even, odd) = (even[lag][frame], odd[lag][frame]);
+                        (even + odd).store_array(&mut out[reach + first_lag + lag][frame].0[vector]);
+                        (even - odd).store_array(&mut out[reach - first_lag - lag][frame].0[vector]);
+                    }
                 }
             }
         }
@@ -220,21 +230,18 @@ fn sum_steps<S: Simd, V: Floats<S>>(
     cross: &[PerFrame],
     phasors: &[[Parts; TILE]],
     first: usize,
-    out: &mut [[Parts; TILE]; FRAMES_PER_HOP],
-) {
-    let (lanes, mut sums) = (first..first + V::LEN, [[V::splat(simd, 0.0); TILE]; FRAMES_PER_HOP]);
+) -> [[V; FRAMES_PER_HOP]; TILE] {
+    let (lanes, mut sums) = (first..first + V::LEN, [[V::splat(simd, 0.0); FRAMES_PER_HOP]; TILE]);
     for (cross, phasors) in cross.iter().zip(phasors) {
         for lag in 0..TILE {
             let phasor = V::from_slice(simd, &phasors[lag].as_flattened()[lanes.clone()]);
             for frame in 0..FRAMES_PER_HOP {
                 let part = V::from_slice(simd, &cross[frame].as_flattened()[lanes.clone()]);
-                sums[frame][lag] = phasor.mul_add(part, sums[frame][lag]);
+                sums[lag][frame] = phasor.mul_add(part, sums[lag][frame]);
             }
         }
     }
-    for (sum, out) in sums.as_flattened().iter().zip(out.as_flattened_mut()) {
-        sum.store_slice(&mut out.as_flattened_mut()[lanes.clone()]);
-    }
+    sums
 }
 
 #[cfg(test)]
@@ -258,17 +265,15 @@ mod tests {
 
         for baseline in &plan.baselines {
             let ([i, j], reach) = (baseline.pairs[0], baseline.reach());
-            let mut frames = std::array::from_fn(|_| vec![PerBank::default(); 2 * reach + 1]);
-            let out = frames.each_mut().map(Vec::as_mut_slice);
-            dispatch!(Level::new(), simd => correlate(simd, &mut correlator, baseline, out));
-            let by_bank = |lags: &Vec<PerBank>| {
-                Vec::from_iter((0..BANKS).flat_map(|bank| lags.iter().map(move |lag| lag.of(bank))))
-            };
+            let mut lags = vec![[PerBank::default(); FRAMES_PER_HOP]; 2 * reach + 1];
+            dispatch!(Level::new(), simd => correlate(simd, &mut correlator, baseline, &mut lags));
+            let places = (0..FRAMES_PER_HOP * BANKS).map(|index| (index / BANKS, index % BANKS));
+            let ours = places
+                .flat_map(|(frame, bank)| lags.iter().map(move |lag| lag[frame].0.as_flattened()[bank]));
             let cross =
                 spectra.chunks(plan.mics * BINS).flat_map(|frame| cross_power(frame, BINS, (i, j))).collect();
             let gcc = GccPlan::new(FFT, plan.gcc.banks.clone(), plan.gcc.lag_step, 0.0, [reach].into_iter());
-            Case { name: "a hop", frames: FRAMES_PER_HOP, cross, plan: gcc }
-                .check(&frames.each_ref().map(by_bank).concat());
+            Case { name: "a hop", frames: FRAMES_PER_HOP, cross, plan: gcc }.check(&Vec::from_iter(ours));
         }
     }
 }

@@ -4,16 +4,18 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::product::{Product, multiply};
-use super::vector::{Aligned, Floats, Vector, exp, sigmoid};
+use super::vector::{Aligned, Vector};
 use super::winograd::{Winograd, convolve};
+use crate::dsp::vector_math::{Floats, polynomial, sigmoid};
 use crate::engine::Network;
 use crate::engine::tiles::Axis;
 use crate::error::Result;
 use crate::model::{AZIMUTHS, LANES, Layer, Role};
 
-/// How much a memory forgets in a hop, as a logarithm: time constants from 2 s to 40 ms.
-const SLOWEST_FADE: f32 = 0.024;
-const FASTEST_FADE: f32 = 1.2;
+/// A memory's forgetting factor is exp(-0.024 - 1.176·gate): time constants from 2 s to 40 ms for a hop. This
+/// polynomial meets it at the seven Chebyshev nodes.
+const FORGETTING: [f32; 7] =
+    [0.0020137832, -0.016352713, 0.07654192, -0.2642063, 0.6750195, -1.1481076, 0.97628564];
 
 enum Weights {
     /// `[input][output]`
@@ -134,8 +136,7 @@ fn run<S: Simd>(simd: S, stack: &mut CpuLayers, slot: usize, input: &[f32]) {
                 if index == 0 {
                     widen(input, layer.inputs, kept);
                 }
-                let (signal, bias) = (kept.as_chunks().0, layer.bias.as_chunks().0);
-                convolve(simd, winograd, signal, floor, bias, room.as_mut(), sums.as_chunks_mut().0);
+                convolve(simd, winograd, kept, floor, &layer.bias, room.as_mut(), sums);
             }
         }
         match layer.role {
@@ -166,14 +167,21 @@ fn widen(input: &[f32], channels: usize, signal: &mut [f32]) {
 }
 
 /// `gated` has, for each position, `width` values and then a gate for each.
+///
+/// The gates' sigmoids have a pass of their own, since short chains of operations overlap best.
 #[inline(always)]
 fn remember<S: Simd, V: Floats<S>>(
     simd: S,
     width: usize,
-    gated: &[f32],
+    gated: &mut [f32],
     memory: &mut [f32],
     signal: &mut [f32],
 ) {
+    for gated in gated.chunks_exact_mut(2 * width) {
+        for gate in gated[width..].chunks_exact_mut(V::LEN) {
+            sigmoid(V::from_slice(simd, gate)).store_slice(gate);
+        }
+    }
     let rows =
         gated.chunks_exact(2 * width).zip(memory.chunks_exact_mut(width)).zip(signal.chunks_exact_mut(width));
     for ((gated, memory), signal) in rows {
@@ -181,11 +189,24 @@ fn remember<S: Simd, V: Floats<S>>(
         let new = values.chunks_exact(V::LEN).zip(gates.chunks_exact(V::LEN));
         let kept = memory.chunks_exact_mut(V::LEN).zip(signal.chunks_exact_mut(V::LEN));
         for ((value, gate), (memory, signal)) in new.zip(kept) {
-            let fade = sigmoid(V::from_slice(simd, gate)).mul_add(FASTEST_FADE - SLOWEST_FADE, SLOWEST_FADE);
-            let value = V::from_slice(simd, value);
-            let mean = (V::from_slice(simd, memory) - value).mul_add(exp(-fade), value);
+            let (value, forgetting) =
+                (V::from_slice(simd, value), polynomial(V::from_slice(simd, gate), FORGETTING));
+            let mean = (V::from_slice(simd, memory) - value).mul_add(forgetting, value);
             mean.store_slice(memory);
             (V::from_slice(simd, signal) + mean).store_slice(signal);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_forgetting_factor_is_the_exponential_of_the_fade() {
+        for gate in (0..=100).map(|percent| percent as f32 / 100.0) {
+            let ours = dispatch!(Level::new(), simd => polynomial(Vector::splat(simd, gate), FORGETTING)[0]);
+            assert!((ours - (-0.024 - (1.2 - 0.024) * gate).exp()).abs() < 3e-7, "at {gate}");
         }
     }
 }

@@ -20,13 +20,12 @@ use crate::engine::{Batch, BatchOutput, Engine, Plan};
 use crate::error::Result;
 use crate::model::{ANSWERS, AZIMUTHS, BANKS, BINS, DIRECTIONS, FRAMES_PER_HOP, HEADS, VOTES};
 use correlate::Correlator;
-use cues::Cues;
+use cues::{Frame, History};
 use doze::Doze;
 pub(crate) use filter_bank::CpuFilterBank;
 pub(crate) use layers::CpuLayers;
 pub(crate) use onnx::CpuOnnx;
 use steer::{BankMaps, Steering};
-pub(super) use vector::{exp, ln};
 
 pub(crate) struct CpuEngine {
     plan: Plan,
@@ -36,7 +35,7 @@ pub(crate) struct CpuEngine {
     doze: Doze,
     correlator: Correlator,
     steering: Steering,
-    cues: Cues,
+    histories: [History; 2],
     gate: CpuLayers,
     trunk: CpuLayers,
     maps: [BankMaps; FRAMES_PER_HOP],
@@ -57,7 +56,7 @@ impl CpuEngine {
             doze: Doze::default(),
             correlator: Correlator::new(plan),
             steering: Steering::new(plan),
-            cues: Cues::default(),
+            histories: Default::default(),
             gate: CpuLayers::along(BANKS, plan.gate(), 1),
             trunk: CpuLayers::around_azimuths(plan.trunk()),
             gates: [[[0.0; 2 * HEADS]; BANKS]; FRAMES_PER_HOP],
@@ -87,10 +86,11 @@ impl CpuEngine {
     }
 
     pub fn gate(&mut self, sounding: &[f32]) {
-        for (frame, (powers, ceilings)) in
-            self.correlator.powers.iter().zip(&self.correlator.ceilings).enumerate()
-        {
-            let cues = self.cues.next(&self.plan, powers, ceilings, sounding[frame], &self.maps[frame]);
+        let Correlator { powers, ceilings, .. } = &self.correlator;
+        for (frame, (maps, &sounding)) in self.maps.iter().zip(sounding).enumerate() {
+            let heard = Frame { powers: &powers[frame], ceilings: &ceilings[frame], maps, sounding };
+            let cues =
+                dispatch!(self.level, simd => cues::next(simd, &mut self.histories, &self.plan, heard));
             self.gates[frame].as_flattened_mut().copy_from_slice(self.gate.next(0, cues.as_flattened()));
         }
     }
@@ -145,7 +145,7 @@ impl Engine for CpuEngine {
 
     fn reset(&mut self) -> Result<()> {
         self.emphasis.reset();
-        (self.doze, self.cues) = Default::default();
+        (self.doze, self.histories) = Default::default();
         self.trunk.forget(0);
         Ok(())
     }

@@ -6,7 +6,8 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::vector::{Floats, Vector};
+use super::vector::Vector;
+use crate::dsp::vector_math::Floats;
 
 /// `out = rows · weights + bias`, where `weights` is `[input][output]` and the outputs fill whole vectors.
 #[derive(Clone, Copy)]
@@ -29,6 +30,8 @@ pub(super) fn multiply<S: Simd>(simd: S, product: Product, out: &mut [f32]) {
     let (mut first, rows) = (0, out.len() / outputs);
     while first < outputs {
         first += match (outputs - first, rows % 8 == 0) {
+            (96.., _) if rows == 1 && is_wide => product.columns::<S, S::f32s, 1, 6>(simd, first, out),
+            (48.., _) if rows == 1 && is_wide => product.columns::<S, S::f32s, 1, 3>(simd, first, out),
             (48.., _) if rows == 1 => product.columns::<S, Vector<S>, 1, 6>(simd, first, out),
             _ if rows == 1 => product.columns::<S, Vector<S>, 1, 1>(simd, first, out),
             (8, true) => product.columns::<S, Vector<S>, 8, 1>(simd, first, out),
@@ -37,6 +40,7 @@ pub(super) fn multiply<S: Simd>(simd: S, product: Product, out: &mut [f32]) {
             (64.., _) if is_wide && rows % 6 == 0 => product.columns::<S, S::f32s, 6, 4>(simd, first, out),
             (48.., true) if is_wide => product.columns::<S, S::f32s, 8, 3>(simd, first, out),
             (48.., false) if is_wide => product.columns::<S, S::f32s, 6, 3>(simd, first, out),
+            (32.., _) if is_wide && rows % 12 == 0 => product.columns::<S, S::f32s, 12, 2>(simd, first, out),
             (32.., true) if is_wide => product.columns::<S, S::f32s, 8, 2>(simd, first, out),
             (32.., false) if is_wide => product.columns::<S, S::f32s, 6, 2>(simd, first, out),
             _ if rows % 6 == 0 => product.columns::<S, Vector<S>, 6, 2>(simd, first, out),

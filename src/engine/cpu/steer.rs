@@ -13,7 +13,7 @@ use crate::model::{DIRECTIONS, FRAMES_PER_HOP};
 /// Keeps a bank that hears no direction from being stretched into one that does.
 const CONTRAST_FLOOR: f32 = 0.002;
 /// The correlations at so many lags stay in the cache, from when they are made until all directions have read them.
-const LAGS_AT_ONCE: usize = 400;
+const LAGS_AT_ONCE: usize = 200;
 
 /// A place between two lags.
 #[derive(Clone, Copy)]
@@ -32,8 +32,8 @@ struct Round {
 
 pub(super) struct Steering {
     rounds: Vec<Round>,
-    /// `[frame][baseline][lag]`, of one round.
-    correlations: [Vec<PerBank>; FRAMES_PER_HOP],
+    /// `[baseline][lag]`, of one round.
+    correlations: Vec<[PerBank; FRAMES_PER_HOP]>,
 }
 
 impl Steering {
@@ -61,7 +61,7 @@ impl Steering {
             rounds.push(Round { baselines: first..first + centres.len(), taps: taps.collect() });
             (first, most_lags) = (first + centres.len(), most_lags.max(lags));
         }
-        Self { rounds, correlations: std::array::from_fn(|_| vec![PerBank::default(); most_lags]) }
+        Self { rounds, correlations: vec![Default::default(); most_lags] }
     }
 }
 
@@ -96,17 +96,10 @@ pub(super) fn steer<S: Simd>(
     for round in &own.rounds {
         let mut first = 0;
         for baseline in &plan.baselines[round.baselines.clone()] {
-            correlate(
-                simd,
-                correlator,
-                baseline,
-                own.correlations.each_mut().map(|frame| &mut frame[first..]),
-            );
+            correlate(simd, correlator, baseline, &mut own.correlations[first..]);
             first += 2 * baseline.reach() + 1;
         }
-        for (correlations, maps) in own.correlations.iter().zip(&mut *maps) {
-            add_round(simd, round, correlations, &mut maps.sums);
-        }
+        add_round(simd, round, &own.correlations, maps);
     }
     for ((maps, scale), &sounding) in maps.iter_mut().zip(&correlator.scales).zip(sounding) {
         sum_up(simd, maps, scale, sounding);
@@ -114,18 +107,28 @@ pub(super) fn steer<S: Simd>(
 }
 
 #[inline(always)]
-fn add_round<S: Simd>(simd: S, round: &Round, correlations: &[PerBank], sums: &mut [PerBank]) {
-    let zeros = [f32x16::splat(simd, 0.0); 2];
-    for (sum, taps) in sums.iter_mut().zip(round.taps.chunks_exact(round.baselines.len())) {
-        // Separate sums, so that one need not wait for another.
-        let (mut below, mut above) =
-            (if round.baselines.start == 0 { zeros } else { sum.halves(simd) }, zeros);
+fn add_round<S: Simd>(
+    simd: S,
+    round: &Round,
+    correlations: &[[PerBank; FRAMES_PER_HOP]],
+    maps: &mut [BankMaps; FRAMES_PER_HOP],
+) {
+    for (direction, taps) in round.taps.chunks_exact(round.baselines.len()).enumerate() {
+        let mut sums = [[f32x16::splat(simd, 0.0); 2]; FRAMES_PER_HOP];
         for tap in taps {
             let lags = &correlations[tap.below as usize..tap.below as usize + 2];
-            below = add_scaled(below, lags[0].halves(simd), tap.weights[0]);
-            above = add_scaled(above, lags[1].halves(simd), tap.weights[1]);
+            for (frames, weight) in lags.iter().zip(tap.weights) {
+                for (sums, frame) in sums.iter_mut().zip(frames) {
+                    *sums = add_scaled(*sums, frame.halves(simd), weight);
+                }
+            }
         }
-        *sum = bytemuck::cast([(below[0] + above[0]).to_array(), (below[1] + above[1]).to_array()]);
+        for (maps, sums) in maps.iter_mut().zip(&sums) {
+            let sum = &mut maps.sums[direction];
+            let [low, high] =
+                if round.baselines.start == 0 { *sums } else { add_scaled(*sums, sum.halves(simd), 1.0) };
+            *sum = bytemuck::cast([low.to_array(), high.to_array()]);
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::steer::BankMaps;
-use super::vector::{exp, exp2, sigmoid};
+use crate::dsp::vector_math::{exp, exp2, ln, sigmoid};
 use crate::model::{BANKS, FRAMES_PER_HOP, GROUPS, HEADS};
 
 /// A vote this many octaves down is as good as none, and is still far from a slow subnormal.
@@ -24,8 +24,8 @@ struct Voters<S: Simd> {
     highest: f32x16<S>,
     /// For head 0 it gives the vote, and for the others their octaves.
     slopes: [f32x16<S>; HEADS],
-    /// The vote at that highest sum.
-    weights: [f32x16<S>; HEADS],
+    /// The octaves at that highest sum.
+    heights: [f32x16<S>; HEADS],
     srp_slope: f32x16<S>,
 }
 
@@ -43,7 +43,7 @@ pub(super) fn vote<S: Simd>(
 ) {
     let (zero, share) = (f32x16::splat(simd, 0.0), 1.0 / FRAMES_PER_HOP as f32);
     let mut voters =
-        [[Voters { highest: zero, slopes: [zero; HEADS], weights: [zero; HEADS], srp_slope: zero };
+        [[Voters { highest: zero, slopes: [zero; HEADS], heights: [zero; HEADS], srp_slope: zero };
             FRAMES_PER_HOP]; 2];
     let (mut linear_at_highest, mut srp_at_highest) = ([zero; 2], zero);
     for (half, voters) in voters.iter_mut().enumerate() {
@@ -67,7 +67,7 @@ pub(super) fn vote<S: Simd>(
                     linear_at_highest[half] += weight * scale * height;
                 } else {
                     voters.slopes[head] = sharpness * scale * per_pair * LOG2_E;
-                    voters.weights[head] = weight * exp(sharpness * (height * scale - 1.0));
+                    voters.heights[head] = sharpness.mul_add(height * scale - 1.0, ln(weight)) * LOG2_E;
                 }
             }
         }
@@ -83,8 +83,9 @@ pub(super) fn vote<S: Simd>(
                 power = below.mul_add(voters.srp_slope, power);
                 sums[0] = below.mul_add(voters.slopes[0], sums[0]);
                 for head in 1..HEADS {
-                    let [fraction, whole] = exp2((below * voters.slopes[head]).max(FAINTEST_OCTAVES), POWERS);
-                    sums[head] = (fraction * whole).mul_add(voters.weights[head], sums[head]);
+                    let octaves = below.mul_add(voters.slopes[head], voters.heights[head]);
+                    let [fraction, whole] = exp2(octaves.max(FAINTEST_OCTAVES), POWERS);
+                    sums[head] = fraction.mul_add(whole, sums[head]);
                 }
             }
         }

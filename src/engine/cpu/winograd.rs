@@ -7,7 +7,8 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::product::{Product, multiply, whole_rows};
-use super::vector::{Aligned, Lanes, Vector, load, zero};
+use super::vector::{Aligned, Vector};
+use crate::dsp::vector_math::Floats;
 use crate::engine::tiles::{Axis, Tile};
 use crate::model::{LANES, Layer, MAX_OUTPUTS};
 
@@ -34,8 +35,8 @@ pub(super) struct Winograd {
     targets: Vec<[Option<usize>; POINTS - 2]>,
     parts: usize,
     is_of_three: bool,
-    /// Of a position's inputs.
-    vectors: usize,
+    /// Padded to whole vectors.
+    inputs: usize,
     outputs: usize,
 }
 
@@ -71,14 +72,14 @@ impl Winograd {
             targets: tiles.iter().map(|tile| first(tile.rows(1))).collect(),
             parts,
             is_of_three: taps == 3,
-            vectors: inputs / LANES,
+            inputs,
             outputs: layer.outputs,
         }
     }
 
     /// The floats that it works in.
     pub fn room(&self) -> usize {
-        POINTS * whole_rows(self.targets.len().max(2)) * (self.parts * self.vectors * LANES + self.outputs)
+        POINTS * whole_rows(self.targets.len().max(2)) * (self.parts * self.inputs + self.outputs)
     }
 }
 
@@ -87,28 +88,19 @@ impl Winograd {
 pub(super) fn convolve<S: Simd>(
     simd: S,
     own: &Winograd,
-    signal: &[Lanes],
+    signal: &[f32],
     floor: f32,
-    bias: &[Lanes],
-    room: &mut [Lanes],
-    out: &mut [Lanes],
+    bias: &[f32],
+    room: &mut [f32],
+    out: &mut [f32],
 ) {
-    let (rows, vectors, outputs) = (whole_rows(own.targets.len().max(2)), own.vectors, bias.len());
-    let (inputs, products) = room.split_at_mut(POINTS * rows * own.parts * vectors);
-    let (input_len, product_len) = (rows * own.parts * vectors, rows * outputs);
-
-    for (row, sources) in own.sources.iter().enumerate() {
-        for vector in 0..vectors {
-            let mut samples = [zero(simd); POINTS];
-            for (sample, source) in samples.iter_mut().zip(sources) {
-                if let Some(position) = source {
-                    *sample = load(simd, &signal[position * vectors + vector]).max(floor);
-                }
-            }
-            for (point, value) in to_points(samples).into_iter().enumerate() {
-                value.store_array(&mut inputs[point * input_len + row * vectors + vector]);
-            }
-        }
+    let rows = whole_rows(own.targets.len().max(2));
+    let (input_len, product_len) = (rows * own.parts * own.inputs, rows * own.outputs);
+    let (inputs, products) = room.split_at_mut(POINTS * input_len);
+    if own.inputs % S::f32s::LEN == 0 {
+        own.spread::<S, S::f32s>(simd, signal, floor, inputs);
+    } else {
+        own.spread::<S, Vector<S>>(simd, signal, floor, inputs);
     }
 
     let weights: &[f32] = own.weights.as_ref();
@@ -118,26 +110,60 @@ pub(super) fn convolve<S: Simd>(
         .zip(products.chunks_mut(product_len));
     for (point, ((rows, weights), products)) in of_points.enumerate() {
         // Every output takes the product at 1 just once, so that is where the bias goes.
-        let bias = if point == 1 { bias.as_flattened() } else { &[0.0; MAX_OUTPUTS][..own.outputs] };
-        multiply(simd, Product { rows: rows.as_flattened(), weights, bias }, products.as_flattened_mut());
+        let bias = if point == 1 { bias } else { &[0.0; MAX_OUTPUTS][..own.outputs] };
+        multiply(simd, Product { rows, weights, bias }, products);
     }
 
-    for (row, targets) in own.targets.iter().enumerate() {
-        for vector in 0..outputs {
-            let mut at_points = [zero(simd); POINTS];
-            for (point, value) in at_points.iter_mut().enumerate() {
-                *value = load(simd, &products[point * product_len + row * outputs + vector]);
+    let products = &products[..POINTS * product_len];
+    if own.outputs % S::f32s::LEN == 0 {
+        own.collect::<S, S::f32s>(simd, products, out);
+    } else {
+        own.collect::<S, Vector<S>>(simd, products, out);
+    }
+}
+
+impl Winograd {
+    /// Takes each tile of the `signal` to the points, as `[point][tile][part][input]`.
+    #[inline(always)]
+    fn spread<S: Simd, V: Floats<S>>(&self, simd: S, signal: &[f32], floor: f32, inputs: &mut [f32]) {
+        let (width, apart) = (self.inputs, inputs.len() / POINTS);
+        for (row, sources) in self.sources.iter().enumerate() {
+            for first in (0..width).step_by(V::LEN) {
+                let mut samples = [V::splat(simd, 0.0); POINTS];
+                for (sample, source) in samples.iter_mut().zip(sources) {
+                    if let Some(position) = source {
+                        *sample =
+                            V::from_slice(simd, &signal[position * width + first..][..V::LEN]).max(floor);
+                    }
+                }
+                for (point, value) in to_points(samples).into_iter().enumerate() {
+                    value.store_slice(&mut inputs[point * apart + row * width + first..][..V::LEN]);
+                }
             }
-            let mut values = from_points(at_points);
-            // The product at infinity belongs to the highest power.
-            if own.is_of_three {
-                values[5] += at_points[POINTS - 1]
-            } else {
-                values[3] += at_points[POINTS - 1]
-            }
-            for (value, target) in values.into_iter().zip(targets) {
-                if let Some(position) = target {
-                    value.store_array(&mut out[position * outputs + vector]);
+        }
+    }
+
+    /// The way back, from `[point][tile][output]`.
+    #[inline(always)]
+    fn collect<S: Simd, V: Floats<S>>(&self, simd: S, products: &[f32], out: &mut [f32]) {
+        let (width, apart) = (self.outputs, products.len() / POINTS);
+        for (row, targets) in self.targets.iter().enumerate() {
+            for first in (0..width).step_by(V::LEN) {
+                let mut at_points = [V::splat(simd, 0.0); POINTS];
+                for (point, value) in at_points.iter_mut().enumerate() {
+                    *value = V::from_slice(simd, &products[point * apart + row * width + first..][..V::LEN]);
+                }
+                let mut values = from_points(at_points);
+                // The product at infinity belongs to the highest power.
+                if self.is_of_three {
+                    values[5] += at_points[POINTS - 1]
+                } else {
+                    values[3] += at_points[POINTS - 1]
+                }
+                for (value, target) in values.into_iter().zip(targets) {
+                    if let Some(position) = target {
+                        value.store_slice(&mut out[position * width + first..][..V::LEN]);
+                    }
                 }
             }
         }
@@ -146,7 +172,7 @@ pub(super) fn convolve<S: Simd>(
 
 /// The transpose of interpolating from the points. Each two opposite points share an even and an odd part.
 #[inline(always)]
-fn to_points<S: Simd>(d: [Vector<S>; POINTS]) -> [Vector<S>; POINTS] {
+fn to_points<S: Simd, V: Floats<S>>(d: [V; POINTS]) -> [V; POINTS] {
     let one = (d[4].mul_add(-4.25, d[2] + d[6]), d[3].mul_add(-4.25, d[1] + d[5]));
     let two =
         (d[2].mul_add(0.25, d[4].mul_add(-1.25, d[6])), d[1].mul_add(0.5, d[3].mul_add(-2.5, d[5] + d[5])));
@@ -166,7 +192,7 @@ fn to_points<S: Simd>(d: [Vector<S>; POINTS]) -> [Vector<S>; POINTS] {
 
 /// Output n is the sum of the products at the finite points, each times its point to the power of n.
 #[inline(always)]
-fn from_points<S: Simd>(m: [Vector<S>; POINTS]) -> [Vector<S>; POINTS - 2] {
+fn from_points<S: Simd, V: Floats<S>>(m: [V; POINTS]) -> [V; POINTS - 2] {
     let (even, odd) = ([m[1] + m[2], m[3] + m[4], m[5] + m[6]], [m[1] - m[2], m[3] - m[4], m[5] - m[6]]);
     let mut outputs = [m[0] + even[0] + even[1] + even[2]; POINTS - 2];
     for (power, output) in outputs.iter_mut().enumerate().skip(1) {
