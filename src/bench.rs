@@ -11,7 +11,7 @@ pub use crate::engine::cuda::FilterBankKernel;
 use crate::engine::cuda::{CudaEngine, CudaNetwork, CudaOnnx, Gpu};
 use crate::engine::{Batch, Engine, Network, OnnxEngine, Plan};
 use crate::error::{Error, Result};
-use crate::ingest::{Capacity, Ingest};
+use crate::ingest::{BinPowers, Capacity, Frames, Ingest};
 use crate::locate::PeakFinder;
 use crate::model::beam::{BAND_INPUTS, BAND_OUTPUTS, BANDS, BeamModel, POSITIONS};
 use crate::model::{AZIMUTHS, BANKS, BINS, DIRECTIONS, FRAMES_PER_HOP, HEADS, Layer};
@@ -25,6 +25,7 @@ pub struct Stages {
     plan: Plan,
     ingest: Ingest,
     spectra: Vec<[Complex32; BINS]>,
+    powers: Vec<BinPowers>,
     sounding: Vec<f32>,
     cpu: CpuEngine,
     finder: PeakFinder,
@@ -42,11 +43,12 @@ impl Stages {
         while !samples.is_empty() {
             ingest.take(&mut samples)?;
         }
-        let (spectra, sounding) = ingest.spectra(ingest.hops() - 1..ingest.hops());
-        cpu.submit(Batch { spectra, sounding, rolls: &[0], faintest_score: 0.0 })?;
+        let frames = ingest.frames(ingest.hops() - 1..ingest.hops());
+        cpu.submit(Batch { frames, rolls: &[0], faintest_score: 0.0 })?;
         Ok(Self {
-            spectra: spectra.as_chunks().0.to_vec(),
-            sounding: sounding.to_vec(),
+            spectra: frames.spectra.as_chunks().0.to_vec(),
+            powers: frames.powers.to_vec(),
+            sounding: frames.sounding.to_vec(),
             finder: PeakFinder::new(array.axes(), &options.model),
             tracker: Tracker::new(array),
             plan,
@@ -77,7 +79,7 @@ impl Stages {
     /// The stages of the CPU engine and then the tracker, by name.
     pub const ALL: [Stage; 6] = [
         ("whiten", |hop| {
-            hop.cpu.weigh(&hop.spectra);
+            hop.cpu.weigh(&hop.powers);
             hop.cpu.whiten(&hop.spectra);
         }),
         ("steer", |hop| hop.cpu.steer(&hop.sounding)),
@@ -99,8 +101,11 @@ impl Stages {
         };
         Ok(move |map: &mut Vec<f32>| {
             engine.submit(Batch {
-                spectra: self.spectra.as_flattened(),
-                sounding: &self.sounding,
+                frames: Frames {
+                    spectra: self.spectra.as_flattened(),
+                    powers: &self.powers,
+                    sounding: &self.sounding,
+                },
                 rolls: &[0],
                 faintest_score: 0.0,
             })?;

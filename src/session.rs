@@ -20,7 +20,8 @@ use crate::rounding::rounded;
 const LONGEST_FILL_S: f64 = 5.0;
 /// How long one call waits for input.
 const PATIENCE: Duration = Duration::from_millis(100);
-/// A block of many batches keeps a GPU busy. This many samples are 33 s of 8 channels at 16 kHz.
+/// A block of several batches keeps a GPU busy, and one of few samples stays in the host's cache.
+const GPU_BLOCK_BATCHES: usize = 6;
 const GPU_BLOCK_SAMPLES: usize = 4 << 20;
 /// On the CPU a long block would only take memory.
 const CPU_BLOCK_HOPS: usize = 8;
@@ -87,7 +88,8 @@ impl Session {
             _ if input.has_separate_reference() => batch_hops.min(CPU_BLOCK_HOPS),
             // A pipe gives little at a time anyway.
             Backend::Cuda if batch_hops > 1 && input.len().is_some() => {
-                (GPU_BLOCK_SAMPLES / format.channels / hop_len).next_multiple_of(batch_hops)
+                (GPU_BLOCK_SAMPLES / format.channels / hop_len).div_ceil(batch_hops).min(GPU_BLOCK_BATCHES)
+                    * batch_hops
             }
             Backend::Cuda => batch_hops,
             _ => batch_hops.min(CPU_BLOCK_HOPS),

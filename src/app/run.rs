@@ -184,6 +184,9 @@ impl Run {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+    use std::os::fd::AsRawFd;
+
     use super::*;
     use crate::input::file::{Layout, Recording, Stored};
     use crate::input::{Encoding, Format};
@@ -196,11 +199,15 @@ mod tests {
         let (folder, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(3));
         let instant = |n: usize| [rng.u8(..), rng.u8(..2 + 20 * (n / 5760 % 2) as u8)].repeat(4);
         let path = |name| folder.path().join(name);
-        std::fs::write(path("in"), (0..3 * 48000).flat_map(instant).collect::<Vec<u8>>()).unwrap();
+        let (bytes, (pipe, mut card)) =
+            (Vec::from_iter((0..3 * 48000).flat_map(instant)), std::io::pipe().unwrap());
+        card.write_all(&bytes[..800]).unwrap();
 
         let format = Format::new(48000, 4, Encoding::S16);
         let stored = Stored { rate_hz: 48000, channels: 4, layout: Layout::Plain(Encoding::S16) };
-        let input = Input::of(Recording::open(&path("in"), Some(stored)).unwrap());
+        let input = Input::of(
+            Recording::open(format!("/dev/fd/{}", pipe.as_raw_fd()).as_ref(), Some(stored)).unwrap(),
+        );
         let mut options =
             PipelineOptions { beam_audio: true, source_audio: true, maps: true, ..Default::default() };
         options.locate.backend = Backend::Cpu;
@@ -213,9 +220,16 @@ mod tests {
         run.sinks.add(BeamFile::create(&path("beam.wav"), Mode::Live).unwrap());
         run.sinks.add(Splitter::create(&path("voices"), Mode::Live).unwrap());
 
-        let mut steps = |count| (0..count).for_each(|_| assert!(run.step().unwrap()));
-        steps(20);
-        assert_eq!(allocation_counter::measure(|| steps(40)).count_total, 0);
+        // A channel allocates at its first wait, which a card brings about at once.
+        (0..2).for_each(|_| assert!(run.step().unwrap()));
+        std::thread::spawn(move || card.write_all(&bytes[800..]));
+        let mut run_until = |end_s| {
+            while run.time_s() < end_s {
+                assert!(run.step().unwrap());
+            }
+        };
+        run_until(0.96);
+        assert_eq!(allocation_counter::measure(|| run_until(2.88)).count_total, 0);
         assert!(run.newest.sources.len() == 1 && path("voices/source-1.wav").exists());
     }
 }

@@ -4,10 +4,10 @@
 
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
-use num_complex::Complex32;
 
 use super::Plan;
 use crate::dsp::vector_math::{exp, ln};
+use crate::ingest::BinPowers;
 use crate::model::BINS;
 
 /// The last bin is in no bank.
@@ -44,25 +44,18 @@ impl Emphasis {
         (self.sums, self.weights) = ([0.0; USED_BINS], [0.0; USED_BINS]);
     }
 
-    /// Takes the microphones' spectra of the next frame.
-    pub fn next(&mut self, spectra: &[[Complex32; BINS]], bins: &mut Bins) {
-        dispatch!(self.level, simd => next(simd, self, spectra, bins));
+    /// Takes the next frame.
+    pub fn next(&mut self, powers: &BinPowers, bins: &mut Bins) {
+        dispatch!(self.level, simd => next(simd, self, powers, bins));
     }
 }
 
 #[simd]
-fn next<S: Simd>(simd: S, own: &mut Emphasis, spectra: &[[Complex32; BINS]], bins: &mut Bins) {
+fn next<S: Simd>(simd: S, own: &mut Emphasis, powers: &BinPowers, bins: &mut Bins) {
     let (zero, one) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
+    bins.powers = *powers;
     for part in (0..USED_BINS).step_by(16).map(|first| first..first + 16) {
-        let mut squares = [zero; 2];
-        for spectrum in spectra {
-            let (low, high) = bytemuck::cast_slice::<_, f32>(&spectrum[part.clone()]).split_at(16);
-            let [low, high] = [f32x16::from_slice(simd, low), f32x16::from_slice(simd, high)];
-            squares = [low.mul_add(low, squares[0]), high.mul_add(high, squares[1])];
-        }
-        let (real, imaginary) = squares[0].deinterleave(squares[1]);
-        let power = real + imaginary;
-        power.store_slice(&mut bins.powers[part.clone()]);
+        let power = f32x16::from_slice(simd, &powers[part.clone()]);
         let Some(forgetting) = own.forgetting else {
             one.store_slice(&mut bins.emphases[part]);
             continue;

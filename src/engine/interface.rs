@@ -6,6 +6,7 @@ use std::ops::Range;
 use num_complex::Complex32;
 
 use crate::error::Result;
+use crate::ingest::Frames;
 use crate::model::{ANSWERS, AZIMUTHS, DIRECTIONS};
 
 /// Calls alternate between `submit` and `collect`, and the caller does other work in between.
@@ -53,10 +54,7 @@ pub(crate) trait Network: Send {
 /// The frames of whole hops that go to an engine together.
 #[derive(Clone, Copy)]
 pub(crate) struct Batch<'a> {
-    /// `[frame][mic][bin]`
-    pub spectra: &'a [Complex32],
-    /// For each frame, how many microphones have a spectrum that is not all zero. It is at least 2.
-    pub sounding: &'a [f32],
+    pub frames: Frames<'a>,
     /// For each hop, by how many of the grid's azimuths the array has turned. The votes are moved on by
     /// that many, so the network's memory and its answers stay with the world.
     pub rolls: &'a [u32],

@@ -55,9 +55,9 @@ fn run<E: Engine>(model: &Model, shape: Shape, roll: fn(u64) -> u32, engine: imp
         while !rest.is_empty() {
             let first_hop = ingest.hops();
             ingest.take(&mut rest).unwrap();
-            let (spectra, sounding) = ingest.spectra(first_hop..ingest.hops());
+            let frames = ingest.frames(first_hop..ingest.hops());
             let rolls: Vec<u32> = (first_hop..ingest.hops()).map(roll).collect();
-            engine.submit(Batch { spectra, sounding, rolls: &rolls, faintest_score: 0.0 }).unwrap();
+            engine.submit(Batch { frames, rolls: &rolls, faintest_score: 0.0 }).unwrap();
             let output = engine.collect().unwrap();
             outputs.network.extend(output.network);
             outputs.srp.extend(output.srp);

@@ -37,9 +37,10 @@ impl Listening {
         self.outside_hz = None;
     }
 
-    /// Takes the next interleaved samples of the input.
-    pub fn push(&mut self, samples: &[f32]) {
-        let outside = self.outside.as_mut().filter(|_| self.outside_hz.is_none()).map(|own| &mut own.frames);
+    /// Takes the next interleaved samples of the input, which belong to `step`.
+    pub fn push(&mut self, samples: &[f32], step: u64) {
+        let is_watched = self.outside_hz.is_none() && Outside::looks_at(step);
+        let outside = self.outside.as_mut().filter(|_| is_watched).map(|own| &mut own.frames);
         let moved = self.moved.as_mut().map(|own| &mut own.frames);
         outside.into_iter().chain(moved).for_each(|frames| frames.push(samples));
     }
@@ -48,13 +49,15 @@ impl Listening {
     pub fn narrow(&mut self, spectra: &mut Spectra, frame: u64, dead: MicSet) -> Option<f32> {
         self.outside_hz = self.outside_hz.or_else(|| self.outside.as_mut()?.watch(frame + 2));
         if let Some(moved) = &mut self.moved {
-            return Some(moved.replace(spectra.of_frame_mut(frame), dead));
+            return Some(spectra.change(frame, |spectra| moved.replace(spectra, dead)));
         }
         let in_band = self.chosen?.bins();
-        for spectrum in spectra.of_frame_mut(frame) {
-            spectrum[..in_band.start].fill(Complex32::ZERO);
-            spectrum[in_band.end..].fill(Complex32::ZERO);
-        }
+        spectra.change(frame, |spectra| {
+            for spectrum in spectra {
+                spectrum[..in_band.start].fill(Complex32::ZERO);
+                spectrum[in_band.end..].fill(Complex32::ZERO);
+            }
+        });
         Some(spectra.mean_square(frame))
     }
 }

@@ -24,8 +24,6 @@ mod workers;
 
 use std::ops::Range;
 
-use num_complex::Complex32;
-
 use crate::array::{Array, MicSet};
 use crate::dsp::{RATE_HZ, Resampler, check_rate};
 use crate::echo::{EchoState, Left};
@@ -39,6 +37,7 @@ use resamplers::Resamplers;
 use ring::Ring;
 pub(crate) use slots::Slots;
 use spectra::Spectra;
+pub(crate) use spectra::{BinPowers, Frames};
 pub(crate) use tone::Tone;
 use tone::ToneWatch;
 use workers::Workers;
@@ -154,7 +153,7 @@ impl Ingest {
             let slot = (now.steps % step_ends.len() as u64) as usize;
             let (of_step, rest) =
                 taken.split_at((step_ends[slot].input_len - now.input_len) as usize * *channels);
-            listening.push(of_step);
+            listening.push(of_step, now.steps);
             (taken, now.input_len) = (rest, step_ends[slot].input_len);
             if let Some(frame) = now.steps.checked_sub(1) {
                 (now.dead_mics, now.mixed_mics) = (spectra.examine(frame), spectra.mixed());
@@ -164,15 +163,14 @@ impl Ingest {
                 now.energy += f64::from(mean_square) * FRAME_STEP as f64 / f64::from(RATE_HZ);
                 now.outside_hz = listening.outside_hz;
                 if now.steps.is_multiple_of(FRAMES_PER_HOP as u64) {
-                    let powers = spectra.mean_powers(frame);
-                    now.tone = tones.hear(spectra.of_frame_mut(frame), &powers);
+                    now.tone = tones.hear(spectra.of_frame(frame), &spectra.mean_powers(frame));
                 }
             }
             (now.steps, now.echo) = (now.steps + 1, step_ends[slot].echo);
             now.sounded_steps = now.sounded_steps.max(step_ends[slot].sounded_steps);
             step_ends[slot] = *now;
         }
-        listening.push(taken);
+        listening.push(taken, now.steps);
         now.input_len += (taken.len() / *channels) as u64;
         Ok(())
     }
@@ -274,9 +272,8 @@ impl Ingest {
         self.cancelling.as_ref()?.left_in(step.min(self.now.steps.checked_sub(1)?))
     }
 
-    /// The spectra of some hops of one batch as `[frame][mic][bin]`, and for each frame how many
-    /// microphones sound.
-    pub fn spectra(&self, hops: Range<u64>) -> (&[Complex32], &[f32]) {
+    /// Those of some hops of one batch.
+    pub fn frames(&self, hops: Range<u64>) -> Frames<'_> {
         self.spectra.of_hops(hops)
     }
 }

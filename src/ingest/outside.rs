@@ -17,7 +17,7 @@ const AGREEING: u32 = 3;
 /// Rumble is no source.
 const LOWEST_BIN: usize = 3;
 /// The magnitude-squared coherence of a bin with a source.
-const COHERENT: f32 = 0.6;
+const COHERENT: f64 = 0.6;
 /// Where diffuse noise is coherent too, a source must also rise 13 dB over the bin's floor. That floor
 /// creeps up by 2 dB a second.
 const RISEN: f32 = 20.0;
@@ -53,6 +53,11 @@ impl Outside {
     pub fn reset(&mut self) {
         self.bins.fill(Bin::default());
         self.agreeing = 0;
+    }
+
+    /// Whether any sample of `step` may be in a frame that it takes. A frame can be a sample longer than two steps.
+    pub fn looks_at(step: u64) -> bool {
+        step % EVERY_STEPS >= EVERY_STEPS - 3
     }
 
     /// Takes the frame that ends when `steps` are complete, and gives the frequency of such a sound if it has lasted.
@@ -93,6 +98,9 @@ impl Bin {
     }
 
     fn is_coherent(&self) -> bool {
-        (self.cross / self.powers[0].sqrt() / self.powers[1].sqrt()).norm_sqr() > COHERENT
+        // The squares of the powers need double precision's range.
+        let [re, im, first, second] =
+            [self.cross.re, self.cross.im, self.powers[0], self.powers[1]].map(f64::from);
+        re * re + im * im > COHERENT * first * second
     }
 }

@@ -41,8 +41,11 @@ impl RawFrames {
         let newest = &samples[samples.len().saturating_sub(len * self.channels)..];
         for (line, &channel) in self.lines.iter_mut().zip(&self.picked) {
             let (newer, older) = line.split_at_mut(self.oldest);
-            let slots = older.iter_mut().chain(newer).zip(newest.chunks_exact(self.channels));
-            slots.for_each(|(slot, instant)| *slot = usable(instant[channel]));
+            let (first, second) = newest.split_at(newest.len().min(older.len() * self.channels));
+            for (slots, samples) in [(older, first), (newer, second)] {
+                let slots = slots.iter_mut().zip(samples.chunks_exact(self.channels));
+                slots.for_each(|(slot, instant)| *slot = usable(instant[channel]));
+            }
         }
         self.oldest = (self.oldest + newest.len() / self.channels) % len;
     }

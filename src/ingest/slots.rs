@@ -72,11 +72,12 @@ impl Slots {
         while !samples.is_empty() {
             let len = samples.len().min((WINDOW * self.stride - self.instants) * self.channels);
             let (part, rest) = samples.split_at_mut(len);
-            part.chunks_exact(self.channels).for_each(|instant| self.measure(instant));
+            self.measure(part);
             // Even one window in the wrong order would give a ghost, so a shift is undone as soon as it shows.
             let shown = if self.is_settled { None } else { self.shown_by(self.powers) };
-            for instant in part.chunks_exact_mut(self.channels) {
-                instant[..self.slots].rotate_left(shown.unwrap_or(self.shift));
+            if let shift @ 1.. = shown.unwrap_or(self.shift) {
+                part.chunks_exact_mut(self.channels)
+                    .for_each(|instant| instant[..self.slots].rotate_left(shift));
             }
             if self.instants == WINDOW * self.stride {
                 self.end_window().into_iter().for_each(&mut tell);
@@ -85,8 +86,9 @@ impl Slots {
         }
     }
 
-    fn measure(&mut self, instant: &[f32]) {
-        if self.instants.is_multiple_of(self.stride) {
+    fn measure(&mut self, samples: &[f32]) {
+        let first = self.instants.next_multiple_of(self.stride) - self.instants;
+        for instant in samples.chunks_exact(self.channels).skip(first).step_by(self.stride) {
             for ((power, previous), &sample) in
                 self.powers.iter_mut().zip(&mut self.previous).zip(&instant[..self.slots])
             {
@@ -95,7 +97,7 @@ impl Slots {
                 *previous = sample;
             }
         }
-        self.instants += 1;
+        self.instants += samples.len() / self.channels;
     }
 
     /// Returns the shift, if there is news of it.

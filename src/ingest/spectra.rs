@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd_macros::simd;
 use num_complex::Complex32;
 
 use super::health::Health;
@@ -9,10 +11,26 @@ use super::mixing::Mixing;
 use super::ring::{Ring, is_constant};
 use super::workers::Workers;
 use crate::array::MicSet;
-use crate::dsp::{OFFSET_BINS, RATE_HZ, Transform, total_power};
+use crate::dsp::complex_simd::{ComplexX16, Real};
+use crate::dsp::{OFFSET_BINS, RATE_HZ, Transform};
 use crate::model::{BINS, FFT, FRAMES_PER_HOP};
 
+/// The power of each bin but the last.
+pub(crate) type BinPowers = [f32; BINS - 1];
+
+/// The frames of whole hops.
+#[derive(Clone, Copy)]
+pub(crate) struct Frames<'a> {
+    /// `[frame][mic][bin]`
+    pub spectra: &'a [Complex32],
+    /// For each frame, the sums over the microphones.
+    pub powers: &'a [BinPowers],
+    /// For each frame, how many microphones have a spectrum that is not all zero. It is at least 2.
+    pub sounding: &'a [f32],
+}
+
 pub(super) struct Spectra {
+    level: Level,
     mics: usize,
     batch_frames: u64,
     /// One for each thread.
@@ -25,7 +43,8 @@ pub(super) struct Spectra {
     bins: Vec<Complex32>,
     /// `[slot][mic]`: the powers that [`Health`] compares.
     powers: Vec<f32>,
-    /// `[slot]`: how many microphones have a spectrum that is not all zero.
+    /// `[slot]`, as [`Frames`] has them.
+    bin_powers: Vec<BinPowers>,
     sounding: Vec<f32>,
 }
 
@@ -33,6 +52,7 @@ impl Spectra {
     pub fn new(rate_hz: u32, mics: usize, batch_hops: usize, past_hops: usize, threads: usize) -> Self {
         let frames = (past_hops.next_multiple_of(batch_hops) + batch_hops) * FRAMES_PER_HOP;
         Self {
+            level: Level::new(),
             mics,
             batch_frames: (batch_hops * FRAMES_PER_HOP) as u64,
             transforms: (0..threads).map(|_| Transform::new(FFT)).collect(),
@@ -45,6 +65,7 @@ impl Spectra {
             mixing: Mixing::new(mics),
             bins: vec![Complex32::ZERO; frames * mics * BINS],
             powers: vec![0.0; frames * mics],
+            bin_powers: vec![[0.0; BINS - 1]; frames],
             sounding: vec![0.0; frames],
         }
     }
@@ -66,8 +87,9 @@ impl Spectra {
         let spectra = self.bins.as_chunks_mut::<BINS>().0[slots.start * mics..slots.end * mics]
             .chunks_mut(frames_each * mics);
         let powers = self.powers[slots.start * mics..].chunks_mut(frames_each * mics);
-        let jobs = spectra.zip(powers).zip(frames.step_by(frames_each)).zip(&mut self.transforms);
-        workers.each(jobs, |(((spectra, powers), first_frame), transform)| {
+        let (sums, level) = (self.bin_powers[slots.start..].chunks_mut(frames_each), self.level);
+        let jobs = spectra.zip(powers).zip(sums).zip(frames.step_by(frames_each)).zip(&mut self.transforms);
+        workers.each(jobs, |((((spectra, powers), sums), first_frame), transform)| {
             for (index, (spectrum, power)) in spectra.iter_mut().zip(powers).enumerate() {
                 let last_step = first_frame + (index / mics) as u64 + 1;
                 let frame: [f32; FFT] = ring.frame(index % mics, last_step);
@@ -78,6 +100,9 @@ impl Spectra {
                     spectrum[first_empty_bin..].fill(Complex32::ZERO);
                 }
                 *power = Health::power(spectrum);
+            }
+            for (spectra, sums) in spectra.chunks(mics).zip(sums) {
+                dispatch!(level, simd => sum_powers(simd, spectra, sums));
             }
         });
     }
@@ -91,13 +116,14 @@ impl Spectra {
         if powers.iter().any(|&power| power > 0.0) {
             self.mixing.update(spectra);
         }
-        let (dead, mut sounding) = (self.health.dead(), 0);
-        for (mic, &power) in powers.iter().enumerate() {
-            if dead.contains(mic) {
-                self.bins[(slot * self.mics + mic) * BINS..][..BINS].fill(Complex32::ZERO);
-            } else if power > 0.0 {
-                sounding += 1;
-            }
+        let dead = self.health.dead();
+        let sounding = (0..self.mics).filter(|&mic| !dead.contains(mic) && powers[mic] > 0.0).count();
+        if dead != MicSet::default() {
+            self.change(frame, |spectra| {
+                (0..spectra.len())
+                    .filter(|&mic| dead.contains(mic))
+                    .for_each(|mic| spectra[mic].fill(Complex32::ZERO));
+            });
         }
         // With no pair left the maps are zero whatever they are divided by.
         self.sounding[slot] = if sounding < 2 { self.mics } else { sounding } as f32;
@@ -111,33 +137,54 @@ impl Spectra {
     /// The mean square of `frame` at the microphones that sound.
     pub fn mean_square(&self, frame: u64) -> f32 {
         let slot = self.slots(frame..frame + 1).start;
-        let spectra = self.bins.as_chunks::<BINS>().0[slot * self.mics..][..self.mics].iter();
-        let sum: f32 = spectra.map(|spectrum| total_power(&spectrum[OFFSET_BINS..])).sum();
-        mean_square_of(sum / self.sounding[slot], FFT)
+        let (lowest, rest) = self.bin_powers[slot].split_at(16);
+        let add = |sums: [f32; 16], powers: &[f32; 16]| std::array::from_fn(|lane| sums[lane] + powers[lane]);
+        let sums = rest.as_chunks().0.iter().fold([0.0; 16], add);
+        mean_square_of(sums.iter().chain(&lowest[OFFSET_BINS..]).sum::<f32>() / self.sounding[slot], FFT)
     }
 
-    /// The power of each bin of `frame` but the last, as a mean over the microphones that sound.
-    pub fn mean_powers(&self, frame: u64) -> [f32; BINS - 1] {
-        let (slot, mut powers) = (self.slots(frame..frame + 1).start, [0.0; BINS - 1]);
-        for spectrum in &self.bins.as_chunks::<BINS>().0[slot * self.mics..][..self.mics] {
-            powers.iter_mut().zip(spectrum).for_each(|(sum, bin)| *sum += bin.norm_sqr());
-        }
-        powers.map(|sum| sum / self.sounding[slot])
-    }
-
-    pub fn of_frame_mut(&mut self, frame: u64) -> &mut [[Complex32; BINS]] {
+    /// The powers of `frame`, as means over the microphones that sound.
+    pub fn mean_powers(&self, frame: u64) -> BinPowers {
         let slot = self.slots(frame..frame + 1).start;
-        &mut self.bins.as_chunks_mut().0[slot * self.mics..][..self.mics]
+        self.bin_powers[slot].map(|sum| sum / self.sounding[slot])
     }
 
-    pub fn of_hops(&self, hops: Range<u64>) -> (&[Complex32], &[f32]) {
+    pub fn of_frame(&self, frame: u64) -> &[[Complex32; BINS]] {
+        &self.bins.as_chunks().0[self.slots(frame..frame + 1).start * self.mics..][..self.mics]
+    }
+
+    /// Lets `change` work on the microphones' spectra of `frame`.
+    pub fn change<T>(&mut self, frame: u64, change: impl FnOnce(&mut [[Complex32; BINS]]) -> T) -> T {
+        let slot = self.slots(frame..frame + 1).start;
+        let spectra = &mut self.bins.as_chunks_mut().0[slot * self.mics..][..self.mics];
+        let outcome = change(spectra);
+        dispatch!(self.level, simd => sum_powers(simd, spectra, &mut self.bin_powers[slot]));
+        outcome
+    }
+
+    pub fn of_hops(&self, hops: Range<u64>) -> Frames<'_> {
         let slots = self.slots(hops.start * FRAMES_PER_HOP as u64..hops.end * FRAMES_PER_HOP as u64);
-        (&self.bins[slots.start * self.mics * BINS..slots.end * self.mics * BINS], &self.sounding[slots])
+        Frames {
+            spectra: &self.bins[slots.start * self.mics * BINS..slots.end * self.mics * BINS],
+            powers: &self.bin_powers[slots.clone()],
+            sounding: &self.sounding[slots],
+        }
     }
 
     fn slots(&self, frames: Range<u64>) -> Range<usize> {
         let first = (frames.start % self.sounding.len() as u64) as usize;
         first..first + (frames.end - frames.start) as usize
+    }
+}
+
+#[simd]
+fn sum_powers<S: Simd>(simd: S, spectra: &[[Complex32; BINS]], sums: &mut BinPowers) {
+    for (chunk, sums) in sums.as_chunks_mut().0.iter_mut().enumerate() {
+        let mut sum = Real::splat(simd, 0.0);
+        for spectrum in spectra {
+            sum += ComplexX16::load_bins(simd, &spectrum.as_chunks().0[chunk]).power();
+        }
+        sum.store_array(sums);
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::f64::consts::TAU;
 
+use num_complex::Complex32;
+
 use super::*;
 use crate::Mic;
 use crate::model::BINS;
@@ -19,7 +21,7 @@ fn last_spectra(rate_hz: u32, signal: impl Fn(f64) -> f64, delay_s: f64) -> Vec<
     ingest.take(&mut rest).unwrap();
     assert!(rest.is_empty() && ingest.hops() == 10 && ingest.now().input_len == u64::from(rate_hz / 2));
     assert!((0.494..=0.498).contains(&(ingest.end_of_hop(9).input_len as f64 / f64::from(rate_hz))));
-    ingest.spectra(9..10).0[4 * BINS..].to_vec()
+    ingest.frames(9..10).spectra[4 * BINS..].to_vec()
 }
 
 #[test]
@@ -47,8 +49,8 @@ fn neither_threads_nor_a_reset_change_anything() {
             ingest.take(&mut &samples[..11 * 1111 * (threads - 1)]).unwrap();
             ingest.reset();
             ingest.take(&mut &samples[..]).unwrap();
-            let (spectra, sounding) = ingest.spectra(0..10);
-            (sounding.to_vec(), spectra.to_vec(), ingest.now())
+            let Frames { spectra, powers, sounding } = ingest.frames(0..10);
+            (sounding.to_vec(), powers.to_vec(), spectra.to_vec(), ingest.now())
         };
         let alone = run(1);
         assert!(

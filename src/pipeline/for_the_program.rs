@@ -122,7 +122,7 @@ impl Pipeline {
             None if hops == 0 => Ok(vec![0.0; part.len()]),
             None => {
                 let filter_bank = self.shown.get_or_insert_with(|| CpuFilterBank::new(&plan.gcc));
-                Ok(shown::correlations(plan, filter_bank, self.ingest.spectra(hops - 1..hops).0, pairs))
+                Ok(shown::correlations(plan, filter_bank, self.ingest.frames(hops - 1..hops).spectra, pairs))
             }
         }
     }

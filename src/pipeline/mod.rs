@@ -39,7 +39,7 @@ use turning::{HEARD_EARLIER, Pose, Turning};
 /// A shorter batch is not worth a thread.
 const HOPS_TO_SHARE: usize = 8;
 /// With this many threads the ingest keeps up with a server GPU.
-const MAX_THREADS: usize = 4;
+const MAX_THREADS: usize = 8;
 /// An array that turns by less in a hop counts as still.
 const STILL_DEG: f32 = 0.5;
 const BAND_ABOVE_ECHO: &str = "no echo is cancelled with a band that reaches so high";
@@ -202,7 +202,7 @@ impl Pipeline {
             }
             for hop in first_hop..self.ingest.hops() {
                 self.turning.read_off(hop, self.time_at(self.ingest.end_of_hop(hop)));
-                self.sky.iter_mut().for_each(|sky| sky.take(self.ingest.spectra(hop..hop + 1).0));
+                self.sky.iter_mut().for_each(|sky| sky.take(self.ingest.frames(hop..hop + 1).spectra));
             }
             if let Err(fault) = self.runner.exchange(&self.ingest, &self.turning, &mut self.draft.events) {
                 // The beams' network shares the GPU, so it can only repeat the fault.

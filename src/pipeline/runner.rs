@@ -120,13 +120,8 @@ impl Runner {
         }
         self.rolls.clear();
         self.rolls.extend(hops.clone().map(|hop| turning.pose(hop).roll));
-        let (spectra, sounding) = ingest.spectra(hops);
-        self.engine.stage.submit(Batch {
-            spectra,
-            sounding,
-            rolls: &self.rolls,
-            faintest_score: self.faintest_score,
-        })
+        let frames = ingest.frames(hops);
+        self.engine.stage.submit(Batch { frames, rolls: &self.rolls, faintest_score: self.faintest_score })
     }
 
     fn collect(&mut self, turning: &Turning) -> Result<()> {

@@ -127,8 +127,8 @@ mod tests {
             (Ingest::new(&array, 16_000, 4, Capacity::default()).unwrap(), &samples[..]);
         let hop = |hop: u64| {
             ingest.take(&mut rest).unwrap();
-            let (spectra, sounding) = ingest.spectra(hop..hop + 1);
-            engine.submit(Batch { spectra, sounding, rolls: &[0], faintest_score }).unwrap();
+            let frames = ingest.frames(hop..hop + 1);
+            engine.submit(Batch { frames, rolls: &[0], faintest_score }).unwrap();
             let output = engine.collect().unwrap().hop(0);
             let highest =
                 output.network.iter().flat_map(|answers| &answers[..ZONES]).fold(f32::MIN, |a, &b| a.max(b));

@@ -18,6 +18,7 @@ use num_complex::Complex32;
 use crate::engine::emphasis::{Bins, Emphasis};
 use crate::engine::{Batch, BatchOutput, Engine, Plan};
 use crate::error::Result;
+use crate::ingest::{BinPowers, Frames};
 use crate::model::{ANSWERS, AZIMUTHS, BANKS, BINS, DIRECTIONS, FRAMES_PER_HOP, HEADS, VOTES};
 use correlate::Correlator;
 use cues::{Frame, History};
@@ -69,13 +70,12 @@ impl CpuEngine {
         }
     }
 
-    /// `spectra` is one hop's, as `[frame][mic]`.
-    pub fn weigh(&mut self, spectra: &[[Complex32; BINS]]) {
-        for (spectra, bins) in spectra.chunks(self.plan.mics).zip(&mut self.bins) {
-            self.emphasis.next(spectra, bins);
-        }
+    /// `powers` are those of one hop's frames.
+    pub fn weigh(&mut self, powers: &[BinPowers]) {
+        powers.iter().zip(&mut self.bins).for_each(|(powers, bins)| self.emphasis.next(powers, bins));
     }
 
+    /// `spectra` is that hop's, as `[frame][mic]`.
     pub fn whiten(&mut self, spectra: &[[Complex32; BINS]]) {
         dispatch!(self.level, simd => correlate::take_phases(simd, &mut self.correlator, spectra, &self.bins));
     }
@@ -118,9 +118,10 @@ impl Engine for CpuEngine {
     }
 
     fn submit(&mut self, batch: Batch<'_>) -> Result<()> {
-        let spectra = batch.spectra.as_chunks().0.chunks(FRAMES_PER_HOP * self.plan.mics);
-        for (hop, (spectra, sounding)) in spectra.zip(batch.sounding.chunks(FRAMES_PER_HOP)).enumerate() {
-            self.weigh(spectra);
+        let Frames { spectra, powers, sounding } = batch.frames;
+        let spectra = spectra.as_chunks().0.chunks(FRAMES_PER_HOP * self.plan.mics);
+        for (hop, (spectra, sounding)) in spectra.zip(sounding.chunks(FRAMES_PER_HOP)).enumerate() {
+            self.weigh(&powers[hop * FRAMES_PER_HOP..]);
             if batch.faintest_score > 0.0 && dispatch!(self.level, _ => self.doze.passes_over(&self.bins)) {
                 self.srp[hop * DIRECTIONS..][..DIRECTIONS].fill(0.0);
             } else {

@@ -18,6 +18,7 @@ use super::steering::{Heard, Steering};
 use crate::engine::emphasis::{Bins, Emphasis};
 use crate::engine::{Batch, BatchOutput, Engine, Plan};
 use crate::error::Result;
+use crate::ingest::Frames;
 use crate::model::{ANSWERS, AZIMUTHS, BANKS, BINS, DIRECTIONS, FRAMES_PER_HOP, VOTES};
 
 pub(crate) struct CudaEngine {
@@ -141,12 +142,12 @@ impl Engine for CudaEngine {
 
     fn submit(&mut self, batch: Batch<'_>) -> Result<()> {
         self.hops = batch.hops();
-        self.spectra.host()?[..batch.spectra.len()].copy_from_slice(batch.spectra);
-        let frames = batch.spectra.as_chunks().0.chunks(self.mics);
-        for (spectra, bins) in frames.zip(bytemuck::cast_slice_mut(self.bins.host()?)) {
-            self.emphasis.next(spectra, bins);
+        let Frames { spectra, powers, sounding } = batch.frames;
+        self.spectra.host()?[..spectra.len()].copy_from_slice(spectra);
+        for (powers, bins) in powers.iter().zip(bytemuck::cast_slice_mut(self.bins.host()?)) {
+            self.emphasis.next(powers, bins);
         }
-        self.sounding.host()?[..batch.sounding.len()].copy_from_slice(batch.sounding);
+        self.sounding.host()?[..sounding.len()].copy_from_slice(sounding);
         self.rolls.host()?[..self.hops].copy_from_slice(batch.rolls);
         let newer = self.newer;
         self.newer ^= self.hops.min(1);

@@ -12,6 +12,7 @@ use super::queue::Queue;
 use super::{CudaEngine, Gpu, bytes_needed};
 use crate::engine::{Batch, Engine, Plan};
 use crate::gcc::reference::{Case, cases};
+use crate::ingest::Frames;
 use crate::model::BINS;
 use crate::{Array, Model, Result};
 
@@ -66,8 +67,11 @@ fn gpu_memory_is_as_budgeted_and_taken_only_at_the_start() {
             let (spectra, sounding) = (vec![Complex32::ZERO; frames * plan.mics * BINS], vec![2.0; frames]);
             engine
                 .submit(Batch {
-                    spectra: &spectra,
-                    sounding: &sounding,
+                    frames: Frames {
+                        spectra: &spectra,
+                        powers: &vec![[0.0; BINS - 1]; frames],
+                        sounding: &sounding,
+                    },
                     rolls: &[0][..frames / 3],
                     faintest_score: 0.0,
                 })
