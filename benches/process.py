@@ -16,7 +16,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-
 from replays import SECONDS, Scene
 
 RUNS = 9
@@ -30,7 +29,10 @@ def least_cpu_s(scene: Scene, seconds: int, cases: list[Case]) -> NDArray[np.flo
     for name in {name for _, name, _ in cases}:
         scene.save(name, seconds)
     times_s = [
-        [scene.replay_s(program, name, f"--backend cpu {flags}")[1] for program, name, flags in cases]
+        [
+            scene.replay_s(program, name, f"--backend cpu {flags}")[1]
+            for program, name, flags in cases
+        ]
         for _ in range(RUNS)
     ]
     return np.asarray(np.min(times_s, axis=0) / seconds)
@@ -48,7 +50,11 @@ def cpu(program: Path, folder: Path, beside: list[Path]) -> None:
 
 def listen(program: Path, folder: Path, beside: list[Path]) -> None:
     cases = [(program, "busy", flags) for flags in ["", "--beam beam.wav", "--split voices"]]
-    cases += [(program, "echo", ""), (program, "echo", WHOLE_CHAIN), (program, "quiet", WHOLE_CHAIN)]
+    cases += [
+        (program, "echo", ""),
+        (program, "echo", WHOLE_CHAIN),
+        (program, "quiet", WHOLE_CHAIN),
+    ]
     cases += [(own, "busy", "") for own in beside]
     print("CPU ms per second of audio, with 4 microphones")
     for case, time_s in zip(cases, least_cpu_s(Scene(4, 16000, folder), 60, cases), strict=True):
@@ -76,7 +82,10 @@ def python(program: Path, folder: Path) -> None:
     print("The least CPU seconds for ten minutes of 4 microphones\n  program   Python")
     for flags in ["", "--beam beam.wav"]:
         times_s = [
-            (scene.replay_s(program, "busy", f"--backend cpu {flags}")[1], cpu_s(sys.executable, "-c", script, flags))
+            (
+                scene.replay_s(program, "busy", f"--backend cpu {flags}")[1],
+                cpu_s(sys.executable, "-c", script, flags),
+            )
             for _ in range(RUNS)
         ]
         own_s, python_s = np.min(times_s, axis=0) - [start_s, 0]

@@ -82,10 +82,10 @@ pub(super) fn vote<S: Simd>(
                 let below = maps.sums[direction].halves(simd)[half] - voters.highest;
                 power = below.mul_add(voters.srp_slope, power);
                 sums[0] = below.mul_add(voters.slopes[0], sums[0]);
-                for head in 1..HEADS {
+                for (head, sum) in sums.iter_mut().enumerate().skip(1) {
                     let octaves = below.mul_add(voters.slopes[head], voters.heights[head]);
                     let [fraction, whole] = exp2(octaves.max(FAINTEST_OCTAVES), POWERS);
-                    sums[head] = fraction.mul_add(whole, sums[head]);
+                    *sum = fraction.mul_add(whole, *sum);
                 }
             }
         }
