@@ -17,6 +17,8 @@ const CLEAR: f32 = 0.5;
 const STANDING_WAVE: f32 = 0.7;
 const SAME_DIRECTION_DEG: f32 = 18.0;
 const SPEECH: f32 = 0.5;
+/// A whine in the wiring reaches all channels at once, as a sound from the array's pole does. This is 18° from there.
+const POLAR: f32 = 0.95;
 
 #[derive(Default)]
 pub(super) struct HeldTone {
@@ -35,8 +37,10 @@ impl HeldTone {
         let rise = |peak: &Peak| {
             peak.score - self.before[0].iter().find(|old| is_near(old, peak)).map_or(0.0, |old| old.score)
         };
-        let is_its = |peak: &&Peak| peak.speech < SPEECH && rise(peak) > RISEN;
+        let may_be_its = |peak: &Peak| peak.speech < SPEECH && peak.toward.z.abs() < POLAR;
+        let is_its = |peak: &&Peak| may_be_its(peak) && rise(peak) > RISEN;
 
+        // What soon turns out to be a voice is let go.
         self.held = self.held.filter(|held| {
             tone.age > 0
                 && !peaks
@@ -53,16 +57,17 @@ impl HeldTone {
                 .max_by(|a, b| a.score.total_cmp(&b.score));
             return;
         }
-        // Without an onset, it must first have stayed where it is for long enough to be seen to move.
+        // Without an onset it has one chance, once it has stayed put for long enough to be seen to move. The network
+        // remembers other sounds for a while, so there must have been none.
         let is_clear = |peak: &&Peak| {
-            tone.is_alone && tone.age >= Tone::HOPS_TO_TELL && peak.speech < SPEECH && peak.score > CLEAR
+            tone.has_been_alone && tone.age == Tone::HOPS_TO_TELL && may_be_its(peak) && peak.score > CLEAR
         };
         self.held = self.held.or_else(|| peaks.iter().find(is_clear).copied());
         let Some(held) = &mut self.held else { return };
 
         // A talker there is followed as ever.
         if let Some(own) = peaks.iter().find(|peak| is_near(held, peak)) {
-            if own.speech > SPEECH && own.score > held.score {
+            if own.speech > SPEECH {
                 return;
             }
             held.score = held.score.max(own.score);

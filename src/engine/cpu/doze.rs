@@ -1,7 +1,7 @@
 //! Passes over the hops of a quiet room, in which the network would find nothing.
 //!
-//! While the network finds nothing, this learns each bin's amplitude and its spread. Any source that the
-//! network would report moves some band by several of those spreads, and so wakes the engine in its first hop.
+//! While the network finds nothing, this learns each bin's amplitude and its spread. A source that begins
+//! moves some band by several of those spreads before the network would find it, and that wakes the engine.
 //! One hop of a steady noise is like another, so the network's memory is then as if it had heard them all.
 
 use crate::engine::emphasis::{Bins, USED_BINS};
@@ -20,14 +20,15 @@ const LOOK_EVERY: u32 = 20;
 
 /// Rumble is never steady, and lies below the model's band.
 const LOWEST_BIN: usize = 3;
-/// As parts of the mean amplitude. A steady noise has the second if all microphones hear it alike.
+/// The least and the most that a bin's standard deviation is taken to be, as parts of its mean. A steady noise has the
+/// most if all microphones hear it alike.
 const SPREADS: [f32; 2] = [0.03, 0.3];
 /// The window makes neighbouring bins move together, which multiplies the variance of their sum by this.
 const OVERLAP: f32 = 1.9;
 /// The bands' widths in bins, each with the standard deviations that are a slight change. Steady noise passes
 /// one of them in about one hop of a hundred.
 const BANDS: [(usize, f32); 4] = [(2, 4.4), (8, 4.2), (32, 3.8), (USED_BINS, 3.2)];
-/// A change of so many times that is no chance, and the room is learned anew.
+/// A change that is this many times a slight one is not chance, and the room is learned anew.
 const MUCH: f32 = 1.6;
 
 pub(super) struct Doze {
@@ -57,7 +58,7 @@ impl Doze {
         self.quiet_hops > QUIET_HOPS && self.waking_hops == 0 && !self.quiet_hops.is_multiple_of(LOOK_EVERY)
     }
 
-    /// Takes the network's `answers` for a hop that ran. Half of the `faintest_score` is something.
+    /// Takes the network's `answers` for a hop that ran. It stays awake if any exceeds half of `faintest_score`.
     pub fn heed(&mut self, answers: &[f32], faintest_score: f32) {
         let logit = (faintest_score / (2.0 - faintest_score)).ln();
         if answers.chunks(ANSWERS).any(|answers| answers[..ZONES].iter().any(|&presence| presence > logit)) {

@@ -69,7 +69,7 @@ impl Steering {
 pub(super) struct BankMaps {
     /// For each direction, the sum over the pairs.
     pub sums: Vec<PerBank>,
-    /// What makes that their mean, of which the other fields tell.
+    /// What turns those sums into means. The fields below describe that scaled map.
     pub scale: PerBank,
     pub peak: PerBank,
     pub mean: PerBank,
