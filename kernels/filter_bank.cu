@@ -43,39 +43,39 @@ struct FilterBank {
 // out[τ] = Σ_k H[k] · Re(P[k] · exp(-2πi·k·τ/N)) = even[|τ|] ± odd[|τ|], with
 // even = Σ H · Re P · cos and odd = Σ H · Im P · sin.
 //
-// A block owns ROWS rows (x) of one bank (y, the longest first) for a tile of lags from 0 up (z), and
+// A block owns TEAMS · ROWS rows (x) of one bank (y, the longest first) for a tile of lags from 0 up (z), and
 // visits only that bank's bins. Its warps share out the bins, and take them 32 at a time, over which the phasors
-// come by recurrence. A lane owns LAGS lags of all rows.
+// come by recurrence. The lanes of a warp form teams, and a lane owns LAGS lags of its team's rows.
 // Shared memory: ROWS · LAGS + 2 float2 for each thread.
-template <unsigned ROWS, unsigned LAGS>
+template <unsigned ROWS, unsigned LAGS, unsigned TEAMS>
 __device__ void filter_bank(Guard& guard, const FilterBank& job) {
-    constexpr unsigned SUMS = ROWS * LAGS, COUPLES = (ROWS + 1) / 2;
+    constexpr unsigned TEAM = WARP / TEAMS, SUMS = ROWS * LAGS, COUPLES = (TEAMS * ROWS + 1) / 2;
     const unsigned lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, warps = blockDim.x / WARP;
-    const unsigned first_row = blockIdx.x * ROWS, rows = min(ROWS, job.rows - first_row);
+    const unsigned first_row = blockIdx.x * TEAMS * ROWS, rows = min(TEAMS * ROWS, job.rows - first_row);
     const unsigned bank_index = gridDim.y - 1 - blockIdx.y;
-    const unsigned own_lag = blockIdx.z * LAGS * WARP + lane;
+    const unsigned own_row = lane / TEAM * ROWS, own_lag = blockIdx.z * LAGS * TEAM + lane % TEAM;
 
     const Bank bank = read_bank(guard, job.banks, bank_index);
     uint4 steps[LAGS];
-    guard.read<WARP>(job.steps, own_lag, steps);
+    guard.read<TEAM>(job.steps, own_lag, steps);
 
-    // Two rows at a time is the widest load.
-    const auto staged = reinterpret_cast<float4(*)[WARP]>(shared + warp * (SUMS + 2) * WARP / 2);
-    static_assert(2 * COUPLES <= SUMS + 2, "a warp's bins must fit its share");
+    // Two rows at a time is the widest load. The odd stride keeps the teams in different banks of memory.
+    const auto staged = reinterpret_cast<float4(*)[WARP + 1]>(shared + warp * (SUMS + 2) * WARP / 2);
+    static_assert(2 * COUPLES * (WARP + 1) <= (SUMS + 2) * WARP, "a warp's bins must fit its share");
     float2 sums[ROWS][LAGS] = {};                                         // even, odd
     const unsigned share = (bank.bins + warps - 1) >> (__ffs(warps) - 1);  // `warps` is a power of two
     const unsigned end = min(bank.bins, (warp + 1) * share);
     for (unsigned start = warp * share; start < end; start += WARP) {
         const unsigned count = min(WARP, end - start), own_bin = start + min(lane, count - 1);
         const float weight = guard.read(job.weights, bank.offset + own_bin) * (lane < count);
-        float2 cross[ROWS], waves[LAGS];
+        float2 cross[TEAMS * ROWS], waves[LAGS];
         guard.read(job.cross, first_row * job.bins + bank.first_bin + own_bin, job.bins, rows, cross);
 #pragma unroll
         for (unsigned i = 0; i < LAGS; ++i) waves[i] = step_of(steps[i]).phasor_at(bank.first_bin + start);
 #pragma unroll
         for (unsigned couple = 0; couple < COUPLES; ++couple) {
             const float2 first = whiten(cross[2 * couple], job.eps, weight);
-            const float2 second = whiten(cross[(2 * couple + 1) % ROWS], job.eps, weight);
+            const float2 second = whiten(cross[(2 * couple + 1) % (TEAMS * ROWS)], job.eps, weight);
             staged[couple][lane] = make_float4(first.x, first.y, second.x, second.y);
         }
         __syncwarp();
@@ -85,7 +85,7 @@ __device__ void filter_bank(Guard& guard, const FilterBank& job) {
             for (unsigned bin = 0; bin < 4; ++bin) {
 #pragma unroll
                 for (unsigned row = 0; row < ROWS; ++row) {
-                    const float4 two = staged[row / 2][four + bin];
+                    const float4 two = staged[own_row / 2 + row / 2][four + bin];
 #pragma unroll
                     for (unsigned i = 0; i < LAGS; ++i) {
                         sums[row][i].x += (row % 2 ? two.z : two.x) * waves[i].x;
@@ -101,9 +101,9 @@ __device__ void filter_bank(Guard& guard, const FilterBank& job) {
 
     const unsigned lags = 2 * job.reach + 1;
     const auto store = [&](unsigned row, unsigned i, float2 sum) {
-        const unsigned centre = ((first_row + row) * gridDim.y + bank_index) * lags + job.reach;
-        const unsigned lag = own_lag + i * WARP;
-        if (lag <= job.reach && row < rows) {
+        const unsigned centre = ((first_row + own_row + row) * gridDim.y + bank_index) * lags + job.reach;
+        const unsigned lag = own_lag + i * TEAM;
+        if (lag <= job.reach && own_row + row < rows) {
             guard.write(job.out, centre - lag, sum.x - sum.y);
             guard.write(job.out, centre + lag, sum.x + sum.y);
         }
@@ -131,15 +131,20 @@ __device__ void filter_bank(Guard& guard, const FilterBank& job) {
 // A few rows finish soonest spread over many blocks; many rows are cheapest when they share phasors.
 KERNEL(512) filter_bank_1(Alarm alarm, FilterBank job) {
     Guard guard(alarm);
-    filter_bank<1, 1>(guard, job);
+    filter_bank<1, 1, 1>(guard, job);
 }
 
 KERNEL(256) filter_bank_4(Alarm alarm, FilterBank job) {
     Guard guard(alarm);
-    filter_bank<4, 2>(guard, job);
+    filter_bank<4, 2, 1>(guard, job);
 }
 
 KERNEL(256) filter_bank_8(Alarm alarm, FilterBank job) {
     Guard guard(alarm);
-    filter_bank<8, 2>(guard, job);
+    filter_bank<8, 2, 1>(guard, job);
+}
+
+KERNEL(32) filter_bank_16(Alarm alarm, FilterBank job) {
+    Guard guard(alarm);
+    filter_bank<8, 4, 2>(guard, job);
 }

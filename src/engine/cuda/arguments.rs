@@ -39,7 +39,7 @@ arguments! {
         bins: u32,
         cross: Span<'a, Complex32>,
     }
-    FilterBank for [FilterBank1, FilterBank4, FilterBank8] {
+    FilterBank for [FilterBank1, FilterBank4, FilterBank8, FilterBank16] {
         cross: Span<'a, Complex32>,
         banks: Span<'a, u32>,
         weights: Span<'a, f32>,

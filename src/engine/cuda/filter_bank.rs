@@ -13,8 +13,12 @@ use crate::error::Result;
 use crate::gcc::GccPlan;
 
 /// The kernel's forms, with the rows and the lags that a block of each owns.
-const FORMS: [(Kernel, usize, usize); 3] =
-    [(Kernel::FilterBank8, 8, 64), (Kernel::FilterBank4, 4, 64), (Kernel::FilterBank1, 1, 32)];
+const FORMS: [(Kernel, usize, usize); 4] = [
+    (Kernel::FilterBank16, 16, 64),
+    (Kernel::FilterBank8, 8, 64),
+    (Kernel::FilterBank4, 4, 64),
+    (Kernel::FilterBank1, 1, 32),
+];
 
 /// For the lags from 0 up, as `Step` in phases.cuh.
 pub(super) fn steps(plan: &GccPlan, lags: usize) -> Vec<[u32; 4]> {
@@ -53,11 +57,13 @@ impl FilterBankStage {
             |rows, lags| (max_frames * plan.pairs.len()).div_ceil(rows) * plan.banks.len() * tiles(lags);
         let (kernel, rows_per_block, lags) = FORMS
             .into_iter()
-            .find(|&(_, rows, lags)| {
+            .find(|&(kernel, rows, lags)| {
+                // The largest form has no room for a second warp.
+                let least_blocks = if kernel == Kernel::FilterBank16 { 24 } else { least_blocks };
                 max_frames * plan.pairs.len() > rows / 2
                     && blocks(rows, lags) >= least_blocks * multiprocessors
             })
-            .unwrap_or(FORMS[2]);
+            .unwrap_or(FORMS[3]);
         // Long banks are shared out among warps, until the multiprocessors are full.
         let spare = 24 * multiprocessors / blocks(rows_per_block, lags).max(1);
         let warps = spare.clamp(1, most_warps);

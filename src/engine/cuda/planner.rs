@@ -12,6 +12,7 @@ pub(crate) enum Kernel {
     FilterBank1,
     FilterBank4,
     FilterBank8,
+    FilterBank16,
     Steer,
     Gate,
     Vote,
@@ -24,11 +25,12 @@ pub(crate) enum Kernel {
 }
 
 impl Kernel {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::CrossPower,
         Self::FilterBank1,
         Self::FilterBank4,
         Self::FilterBank8,
+        Self::FilterBank16,
         Self::Steer,
         Self::Gate,
         Self::Vote,
@@ -47,6 +49,7 @@ impl Kernel {
             Self::FilterBank1 => "filter_bank_1",
             Self::FilterBank4 => "filter_bank_4",
             Self::FilterBank8 => "filter_bank_8",
+            Self::FilterBank16 => "filter_bank_16",
             Self::Steer => "steer",
             Self::Gate => "gate",
             Self::Vote => "vote",
@@ -63,7 +66,9 @@ impl Kernel {
     pub fn doing(self) -> &'static str {
         match self {
             Self::CrossPower => "computing cross-power spectra",
-            Self::FilterBank1 | Self::FilterBank4 | Self::FilterBank8 => "computing the filter bank",
+            Self::FilterBank1 | Self::FilterBank4 | Self::FilterBank8 | Self::FilterBank16 => {
+                "computing the filter bank"
+            }
             Self::Steer => "steering the maps",
             Self::Gate => "weighing the banks",
             Self::Vote => "pooling the banks' votes",
