@@ -18,6 +18,7 @@ const BACKLOG: usize = 4096;
 const LAST_WAIT: Duration = Duration::from_secs(2);
 
 enum Request {
+    /// A whole line, with its end.
     Say(String),
     /// Draws the status line, with a bar for this progress out of that length.
     Status(String, Option<(u64, u64)>),
@@ -38,8 +39,9 @@ static WRITER: LazyLock<Sender<Request>> = LazyLock::new(|| {
 fn serve(request: Request, status: &mut Option<ProgressBar>) {
     match request {
         Request::Say(line) => {
-            // Unlike `eprintln!`, this does not panic when standard error is closed.
-            let write = || drop(writeln!(io::stderr(), "{line}"));
+            // Unlike `eprintln!`, this does not panic when standard error is closed. It is also one write, so
+            // no other writer's text lands inside the line.
+            let write = || drop(io::stderr().write_all(line.as_bytes()));
             status.as_ref().map_or_else(write, |status| status.suspend(write));
         }
         Request::Status(line, progress) => {
@@ -59,7 +61,7 @@ fn serve(request: Request, status: &mut Option<ProgressBar>) {
 
 /// Prints a line, above the status line if there is one. It never waits.
 pub(super) fn say(message: impl Display) {
-    let _dropped = WRITER.try_send(Request::Say(message.to_string()));
+    let _dropped = WRITER.try_send(Request::Say(format!("{message}\n")));
 }
 
 /// Redraws the status line, unless the terminal is behind.
