@@ -71,7 +71,7 @@ mod tests {
 
     #[test]
     fn so_is_ln() {
-        for x in (-6900..=8800).map(|step| (step as f32 / 100.0).exp()) {
+        for x in (-8700..=8800).map(|step| (step as f32 / 100.0).exp()) {
             let ours = dispatch!(Level::new(), simd => ln(f32x16::splat(simd, x)).to_array()[0]);
             assert!(
                 (f64::from(ours) - f64::from(x).ln()).abs() < 2e-7 * (1.0 + f64::from(ours.abs())),

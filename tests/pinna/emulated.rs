@@ -45,7 +45,8 @@ fn heard(sandbox: &Sandbox, flags: &str, backend: &str) -> (Vec<f64>, Vec<f32>) 
     (angles.collect(), beam.unwrap_or_default())
 }
 
-fn agrees_with_the_cpu(array: &Array, seconds: f32, flags: &str) {
+/// Returns how many angles were compared.
+fn agrees_with_the_cpu(array: &Array, seconds: f32, flags: &str) -> usize {
     let scene = Scene::around(array, seconds).talker(100.0, 10.0, 0.0..seconds);
     let mics = array.mics().iter().map(|mic| format!("[[mic]]\nposition_m = {:?}\n", mic.position_m));
     let sandbox = Sandbox::new().with("in.wav", scene.wav()).with("array.toml", mics.collect::<String>());
@@ -55,11 +56,12 @@ fn agrees_with_the_cpu(array: &Array, seconds: f32, flags: &str) {
     assert!(cpu.len() > 4 && emulated.len() == cpu.len(), "{emulated:?} {cpu:?}");
     assert!(emulated.iter().zip(&cpu).all(|(a, b)| (a - b).abs() < 0.1), "{emulated:?} {cpu:?}");
     assert!(!flags.contains("--beam") || sdr_db(&cpu_beam, &emulated_beam) > 40.0);
+    cpu.len()
 }
 
 #[test]
 fn the_locator_finds_what_the_cpu_finds_while_the_array_turns() {
-    agrees_with_the_cpu(&ring(4, 0.04), 0.5, "--yaw yaw.csv");
+    assert!(agrees_with_the_cpu(&ring(4, 0.04), 0.5, "--yaw yaw.csv") > 8);
 }
 
 #[test]
