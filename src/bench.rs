@@ -16,6 +16,7 @@ use crate::locate::PeakFinder;
 use crate::model::beam::{BAND_INPUTS, BAND_OUTPUTS, BANDS, BeamModel, POSITIONS};
 use crate::model::{AZIMUTHS, BANKS, BINS, DIRECTIONS, FRAMES_PER_HOP, HEADS, Layer};
 use crate::track::{Observation, Tracker};
+use crate::workers::Workers;
 use crate::{Array, OnnxNetwork, OnnxOptions, Options};
 
 type Stage = (&'static str, fn(&mut Stages));
@@ -44,7 +45,7 @@ impl Stages {
             ingest.take(&mut samples)?;
         }
         let frames = ingest.frames(ingest.hops() - 1..ingest.hops());
-        cpu.submit(Batch { frames, rolls: &[0], faintest_score: 0.0 })?;
+        cpu.submit(Batch { frames, rolls: &[0], faintest_score: 0.0, workers: &Workers::default() })?;
         Ok(Self {
             spectra: frames.spectra.as_chunks().0.to_vec(),
             powers: frames.powers.to_vec(),
@@ -108,6 +109,7 @@ impl Stages {
                 },
                 rolls: &[0],
                 faintest_score: 0.0,
+                workers: &Workers::default(),
             })?;
             engine.collect().map(|output| output.network.clone_into(map))
         })

@@ -41,6 +41,7 @@ mod sky;
 mod table_row;
 mod text;
 mod track;
+mod workers;
 
 #[doc(hidden)]
 pub use app::main as __main;

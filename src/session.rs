@@ -1,5 +1,6 @@
 //! A recording or a sound card, run through a pipeline.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::RecvTimeoutError;
@@ -46,10 +47,11 @@ pub struct Session {
     /// There are none unless the array's slots can show a shift.
     slots: Option<Slots>,
     pipeline: Pipeline,
-    /// The block in hand: as it came, decoded, and how many of those samples the pipeline has taken.
+    /// The block in hand as it came, and decoded at the start of `samples`, which only grows.
     bytes: Vec<u8>,
     samples: Vec<f32>,
-    taken: usize,
+    /// The end of those samples that the pipeline has not taken yet.
+    untaken: Range<usize>,
     is_block_handed_out: bool,
     /// A block that waits until the gap before it has been bridged.
     bridge: Option<Bridge>,
@@ -99,7 +101,7 @@ impl Session {
         Ok(Self {
             bytes: Vec::with_capacity(supply.block_len() * format.stride()),
             samples: Vec::with_capacity(supply.block_len() * format.channels),
-            taken: 0,
+            untaken: 0..0,
             is_block_handed_out: false,
             bridge: None,
             position: 0,
@@ -186,9 +188,9 @@ impl Session {
 
     /// Works until the block's next hop is ready, and says whether there is one.
     pub(crate) fn advance(&mut self) -> Result<bool> {
-        let mut rest = &self.samples[self.taken..];
+        let mut rest = &self.samples[self.untaken.clone()];
         let advanced = self.pipeline.advance(&mut rest);
-        self.taken = self.samples.len() - rest.len();
+        self.untaken.start = self.untaken.end - rest.len();
         advanced
     }
 
@@ -241,7 +243,7 @@ impl Session {
 
     /// The block in hand, interleaved.
     pub(crate) fn samples(&self) -> &[f32] {
-        &self.samples
+        &self.samples[..self.untaken.end]
     }
 
     pub(crate) fn is_device_lost(&self) -> bool {
@@ -307,17 +309,19 @@ impl Session {
         let format = self.supply.format;
         let len = ((self.bytes.len() / format.stride()) as u64).min(self.end - self.position);
         self.bytes.truncate(len as usize * format.stride());
-        format.encoding.decode(&self.bytes, &mut self.samples);
+        (self.position, self.untaken) = (self.position + len, 0..len as usize * format.channels);
+        self.samples.resize(self.samples.len().max(self.untaken.end), 0.0);
+        let (samples, encoding) = (&mut self.samples[self.untaken.clone()], format.encoding);
+        let decode = |bytes: &[u8], samples: &mut [f32]| encoding.decode_into(bytes, samples);
+        self.pipeline.workers().convert(&self.bytes, encoding.bytes(), samples, decode);
         if let Some(slots) = &mut self.slots {
-            slots.undo(&mut self.samples, |by| self.pipeline.note(Event::SlotsShifted { by }));
+            slots.undo(samples, |by| self.pipeline.note(Event::SlotsShifted { by }));
         }
-        (self.position, self.taken) = (self.position + len, 0);
     }
 
     fn drop_block(&mut self) {
         self.bytes.clear();
-        self.samples.clear();
-        (self.taken, self.is_block_handed_out) = (0, false);
+        (self.untaken, self.is_block_handed_out) = (0..0, false);
     }
 
     /// When the sample at `time_s` arrived, or would have, if the input is live.

@@ -11,8 +11,8 @@ use super::bands::{BINS, CHUNKS, PerBin, Spectrum};
 use super::noise_covariance::NoiseCovariance;
 use super::synthesis::FRAME;
 use crate::array::{Array, heard_angle};
-use crate::dsp::RATE_HZ;
 use crate::dsp::complex_simd::{LANES, Real, StoredX16, inner};
+use crate::dsp::{RATE_HZ, sum_of};
 use crate::track::KnownSource;
 
 /// The network was trained with a target and up to seven other directions.
@@ -80,10 +80,7 @@ impl Wave {
 
     /// That of the output, from this chunk of bins up.
     pub fn power_from(&self, first_chunk: usize) -> f32 {
-        let add = |sums: [f32; LANES], StoredX16 { re, im }: &StoredX16| {
-            std::array::from_fn(|lane| sums[lane] + re[lane] * re[lane] + im[lane] * im[lane])
-        };
-        self.output[first_chunk..].iter().fold([0.0; LANES], add).iter().sum()
+        sum_of(bytemuck::cast_slice(&self.output[first_chunk..]), |part| part * part)
     }
 
     pub fn key(&self) -> Option<u64> {

@@ -10,8 +10,8 @@ pub(crate) const LANES: usize = 16;
 pub(crate) type Real<S> = f32x16<S>;
 
 /// A [`ComplexX16`] at rest.
-#[derive(Clone, Copy, Default)]
-#[repr(align(64))]
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
 pub(crate) struct StoredX16 {
     pub re: [f32; LANES],
     pub im: [f32; LANES],

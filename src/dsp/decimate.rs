@@ -8,15 +8,16 @@ use std::f64::consts::{PI, TAU};
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::RATE_HZ;
+use super::{RATE_HZ, pick};
 
 /// The filter reaches this many output samples each way, and so delays the sound by 2 ms.
 pub(super) const REACH: usize = 32;
 /// The filter has fallen off 1 kHz above this, so nothing folds into the band below 7.6 kHz.
 const CUTOFF_HZ: f64 = 7400.0;
-const TAPS: usize = 2 * REACH + 1;
-/// Outputs that share each load of a tap. It divides a step.
-const TILE: usize = 64;
+const TAPS: usize = 2 * REACH;
+const LANES: usize = 16;
+/// The vectors of outputs that are summed together. They divide a step.
+const TILE: usize = 4;
 
 pub(super) struct Decimator {
     level: Level,
@@ -34,7 +35,7 @@ impl Decimator {
             let (angle, edge) = (TAU * CUTOFF_HZ / f64::from(RATE_HZ) * time, PI * time / REACH as f64);
             let window =
                 0.35875 + 0.48829 * edge.cos() + 0.14128 * (2.0 * edge).cos() + 0.01168 * (3.0 * edge).cos();
-            if time == 0.0 { 1.0 } else { f64::from(edge <= PI) * window * angle.sin() / angle }
+            if time == 0.0 { 1.0 } else { window * angle.sin() / angle }
         };
         let sum: f64 = (0..factor * TAPS).map(|index| tap(index / TAPS, index % TAPS)).sum();
         Self {
@@ -42,7 +43,7 @@ impl Decimator {
             taps: (0..factor)
                 .map(|phase| std::array::from_fn(|index| (tap(phase, index) / sum) as f32))
                 .collect(),
-            recent: vec![vec![vec![0.0; TAPS - 1 + step]; factor]; mics],
+            recent: vec![vec![vec![0.0; TAPS + step]; factor]; mics],
         }
     }
 
@@ -51,27 +52,32 @@ impl Decimator {
         for ((input, output), phases) in input.iter().zip(output).zip(&mut self.recent) {
             for (phase, recent) in phases.iter_mut().enumerate() {
                 recent.copy_within(output.len().., 0);
-                for (slot, group) in recent[TAPS - 1..].iter_mut().zip(input.chunks_exact(self.taps.len())) {
-                    *slot = group[phase];
-                }
+                pick(input, self.taps.len(), phase, &mut recent[TAPS..]);
             }
             dispatch!(self.level, simd => filter(simd, &self.taps, phases, output));
         }
     }
 }
 
+/// Taps that are a vector apart meet the same samples in neighbouring vectors of outputs, so they share the loads.
 #[simd]
 fn filter<S: Simd>(simd: S, taps: &[[f32; TAPS]], phases: &[Vec<f32>], output: &mut [f32]) {
-    for (tile, output) in output.as_chunks_mut::<TILE>().0.iter_mut().enumerate() {
-        let [mut a, mut b, mut c, mut d] = [f32x16::splat(simd, 0.0); 4];
+    const APART: usize = TAPS / LANES;
+    for (tile, output) in output.as_chunks_mut::<{ TILE * LANES }>().0.iter_mut().enumerate() {
+        let mut sums = [f32x16::splat(simd, 0.0); TILE];
         for (taps, samples) in taps.iter().zip(phases) {
-            for (&tap, samples) in taps.iter().zip(samples[tile * TILE..].windows(TILE)) {
-                a = f32x16::from_slice(simd, &samples[..16]).mul_add(tap, a);
-                b = f32x16::from_slice(simd, &samples[16..32]).mul_add(tap, b);
-                c = f32x16::from_slice(simd, &samples[32..48]).mul_add(tap, c);
-                d = f32x16::from_slice(simd, &samples[48..]).mul_add(tap, d);
+            let reached = samples[tile * TILE * LANES..].windows((TILE + APART - 1) * LANES);
+            for (first, samples) in reached.take(LANES).enumerate() {
+                for (place, samples) in samples.as_chunks().0.iter().enumerate() {
+                    let samples = f32x16::load_array_ref(simd, samples);
+                    for (vector, sum) in sums.iter_mut().enumerate() {
+                        if (vector..vector + APART).contains(&place) {
+                            *sum = samples.mul_add(taps[first + (place - vector) * LANES], *sum);
+                        }
+                    }
+                }
             }
         }
-        *output = bytemuck::cast([a.to_array(), b.to_array(), c.to_array(), d.to_array()]);
+        *output = bytemuck::cast(sums.map(|sum| sum.to_array()));
     }
 }

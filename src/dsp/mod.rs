@@ -1,16 +1,20 @@
 //! Signal processing that knows nothing of arrays, sources or devices.
 
+mod channels;
 pub(crate) mod complex_simd;
 mod decimate;
 mod resample;
 mod split_fft;
+mod sums;
 mod transform;
 pub(crate) mod vector_math;
 
 use crate::error::{Result, refuse};
-pub(crate) use resample::{Resampler, usable};
+pub(crate) use channels::{pick, usable};
+pub(crate) use resample::Resampler;
 pub(crate) use split_fft::SplitFft;
-pub(crate) use transform::{OFFSET_BINS, Transform, hann, total_power};
+pub(crate) use sums::{sum_of, total_power};
+pub(crate) use transform::{OFFSET_BINS, Transform, hann};
 
 /// The rate at which everything after the resampler works.
 pub(crate) const RATE_HZ: u32 = 16000;

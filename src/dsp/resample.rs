@@ -5,14 +5,12 @@ use rubato::{
     Async, FixedAsync, Resampler as _, SincInterpolationParameters, SincInterpolationType, WindowFunction,
 };
 
-use super::RATE_HZ;
 use super::decimate::{self, Decimator};
+use super::{RATE_HZ, pick, usable};
 use crate::error::{Error, Result};
 
 /// The filter's length in samples of the slower rate, which delays the sound by 2 ms at 16 kHz.
 const TAPS: f64 = 64.0;
-/// Keeps a cross-power spectrum within `f32`, whatever scale a float file uses.
-const LOUDEST: f32 = 1e12;
 
 enum Method {
     Copy,
@@ -89,12 +87,7 @@ impl Resampler {
         let count = (needed - self.filled).min(samples.len() / self.channels);
         let (now, later) = samples.split_at(count * self.channels);
         for (input, &channel) in self.input.iter_mut().zip(&self.channel_map) {
-            let input = &mut input[self.filled..][..count];
-            for (slot, instant) in input.iter_mut().zip(now.chunks_exact(self.channels)) {
-                *slot = instant[channel];
-            }
-            // On its own this loop runs in vectors.
-            input.iter_mut().for_each(|sample| *sample = usable(*sample));
+            pick(now, self.channels, channel, &mut input[self.filled..]);
         }
         *samples = later;
         self.filled += count;
@@ -153,11 +146,6 @@ impl Resampler {
             }
         }
     }
-}
-
-/// One NaN would stay in every running mean for good.
-pub(crate) fn usable(sample: f32) -> f32 {
-    if sample.abs() <= LOUDEST { sample } else { 0.0 }
 }
 
 fn failure(error: impl std::fmt::Display) -> Error {

@@ -14,16 +14,6 @@ use rustfft::{Fft, FftPlanner};
 /// Under this window a constant offset leaks into this many bins. It is no sound, and has no direction.
 pub(crate) const OFFSET_BINS: usize = 2;
 
-/// The sum of the squared magnitudes of `bins`.
-pub(crate) fn total_power(bins: &[Complex32]) -> f32 {
-    // Several sums, so that each addition need not wait for the last.
-    let (mut sums, (whole, rest)) = ([0.0; 16], bytemuck::cast_slice::<_, f32>(bins).as_chunks::<16>());
-    for parts in whole {
-        sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part * part);
-    }
-    sums.iter().sum::<f32>() + rest.iter().map(|part| part * part).sum::<f32>()
-}
-
 /// The periodic Hann window.
 pub(crate) fn hann(size: usize) -> impl Iterator<Item = f32> {
     (0..size).map(move |n| (PI * n as f64 / size as f64).sin().powi(2) as f32)

@@ -3,8 +3,8 @@
 use fearless_simd::prelude::*;
 use num_complex::Complex32;
 
-use crate::dsp::SplitFft;
 use crate::dsp::complex_simd::{LANES, Real, StoredX16};
+use crate::dsp::{SplitFft, sum_of};
 use crate::model::FRAME_STEP;
 
 pub(crate) const BLOCK: usize = FRAME_STEP;
@@ -38,11 +38,7 @@ pub(super) fn mean_square(block: &Block) -> f32 {
 }
 
 fn mean_of(block: &Block, value: impl Fn(f32) -> f32) -> f32 {
-    let mut sums = [0.0; LANES];
-    for samples in block.as_chunks::<LANES>().0 {
-        sums.iter_mut().zip(samples).for_each(|(sum, &sample)| *sum += value(sample));
-    }
-    sums.iter().sum::<f32>() / BLOCK as f32
+    sum_of(block, value) / BLOCK as f32
 }
 
 /// The pre-emphasis of one channel, which also takes out its offset.

@@ -8,6 +8,7 @@ use num_complex::Complex32;
 use crate::error::Result;
 use crate::ingest::Frames;
 use crate::model::{ANSWERS, AZIMUTHS, DIRECTIONS};
+use crate::workers::Workers;
 
 /// Calls alternate between `submit` and `collect`, and the caller does other work in between.
 pub(crate) trait Engine: Send {
@@ -61,6 +62,8 @@ pub(crate) struct Batch<'a> {
     /// Nobody asks for a peak below this score, so an engine may pass over hops that can have none. With 0 every
     /// hop runs.
     pub faintest_score: f32,
+    /// The threads that made the spectra, and may help to move them.
+    pub workers: &'a Workers,
 }
 
 impl Batch<'_> {

@@ -57,7 +57,9 @@ fn run<E: Engine>(model: &Model, shape: Shape, roll: fn(u64) -> u32, engine: imp
             ingest.take(&mut rest).unwrap();
             let frames = ingest.frames(first_hop..ingest.hops());
             let rolls: Vec<u32> = (first_hop..ingest.hops()).map(roll).collect();
-            engine.submit(Batch { frames, rolls: &rolls, faintest_score: 0.0 }).unwrap();
+            engine
+                .submit(Batch { frames, rolls: &rolls, faintest_score: 0.0, workers: ingest.workers() })
+                .unwrap();
             let output = engine.collect().unwrap();
             outputs.network.extend(output.network);
             outputs.srp.extend(output.srp);

@@ -20,7 +20,6 @@ mod spectra;
 #[cfg(test)]
 mod tests;
 mod tone;
-mod workers;
 
 use std::ops::Range;
 
@@ -29,6 +28,7 @@ use crate::dsp::{RATE_HZ, Resampler, check_rate};
 use crate::echo::{EchoState, Left};
 use crate::error::{Result, refuse};
 use crate::model::{FRAME_STEP, FRAMES_PER_HOP};
+use crate::workers::Workers;
 pub(crate) use band::Band;
 use calibration::Calibration;
 use cancelling::Cancelling;
@@ -40,7 +40,6 @@ use spectra::Spectra;
 pub(crate) use spectra::{BinPowers, Frames};
 pub(crate) use tone::Tone;
 use tone::ToneWatch;
-use workers::Workers;
 
 /// How much of the past an [`Ingest`] keeps, and how much it takes at once.
 #[derive(Clone, Copy)]
@@ -216,6 +215,11 @@ impl Ingest {
 
     pub fn rate_hz(&self) -> u32 {
         self.rate_hz
+    }
+
+    /// Its threads, which are idle between its calls.
+    pub fn workers(&self) -> &Workers {
+        &self.workers
     }
 
     /// Each microphone's place among the input's channels.

@@ -4,7 +4,7 @@ use num_complex::Complex32;
 
 use super::band::BIN_HZ;
 use super::ring::is_constant;
-use crate::dsp::{Transform, usable};
+use crate::dsp::{Transform, pick};
 
 pub(super) struct RawFrames {
     channels: usize,
@@ -42,10 +42,8 @@ impl RawFrames {
         for (line, &channel) in self.lines.iter_mut().zip(&self.picked) {
             let (newer, older) = line.split_at_mut(self.oldest);
             let (first, second) = newest.split_at(newest.len().min(older.len() * self.channels));
-            for (slots, samples) in [(older, first), (newer, second)] {
-                let slots = slots.iter_mut().zip(samples.chunks_exact(self.channels));
-                slots.for_each(|(slot, instant)| *slot = usable(instant[channel]));
-            }
+            pick(first, self.channels, channel, older);
+            pick(second, self.channels, channel, newer);
         }
         self.oldest = (self.oldest + newest.len() / self.channels) % len;
     }

@@ -1,10 +1,10 @@
 //! Fills the ring from interleaved input, with the microphones shared among the threads.
 
 use super::ring::Ring;
-use super::workers::Workers;
 use crate::dsp::Resampler;
 use crate::error::Result;
 use crate::model::FRAME_STEP;
+use crate::workers::Workers;
 
 /// Neighbouring microphones, which one thread resamples.
 struct Group {

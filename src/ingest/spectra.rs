@@ -9,11 +9,11 @@ use num_complex::Complex32;
 use super::health::Health;
 use super::mixing::Mixing;
 use super::ring::{Ring, is_constant};
-use super::workers::Workers;
 use crate::array::MicSet;
 use crate::dsp::complex_simd::{ComplexX16, Real};
-use crate::dsp::{OFFSET_BINS, RATE_HZ, Transform};
+use crate::dsp::{OFFSET_BINS, RATE_HZ, Transform, sum_of};
 use crate::model::{BINS, FFT, FRAMES_PER_HOP};
+use crate::workers::Workers;
 
 /// The power of each bin but the last.
 pub(crate) type BinPowers = [f32; BINS - 1];
@@ -137,10 +137,8 @@ impl Spectra {
     /// The mean square of `frame` at the microphones that sound.
     pub fn mean_square(&self, frame: u64) -> f32 {
         let slot = self.slots(frame..frame + 1).start;
-        let (lowest, rest) = self.bin_powers[slot].split_at(16);
-        let add = |sums: [f32; 16], powers: &[f32; 16]| std::array::from_fn(|lane| sums[lane] + powers[lane]);
-        let sums = rest.as_chunks().0.iter().fold([0.0; 16], add);
-        mean_square_of(sums.iter().chain(&lowest[OFFSET_BINS..]).sum::<f32>() / self.sounding[slot], FFT)
+        let power = sum_of(&self.bin_powers[slot][OFFSET_BINS..], |power| power);
+        mean_square_of(power / self.sounding[slot], FFT)
     }
 
     /// The powers of `frame`, as means over the microphones that sound.

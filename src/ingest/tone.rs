@@ -8,6 +8,7 @@ use num_complex::Complex32;
 use super::band::BIN_HZ;
 use super::spectra::BinPowers;
 use crate::array::MAX_MICS;
+use crate::dsp::sum_of;
 use crate::model::BINS;
 
 /// Below 300 Hz most rooms hum, and a small array hears no direction.
@@ -78,8 +79,10 @@ impl ToneWatch {
 
     /// Takes the last frame of a hop, with its bins' mean `powers`.
     pub fn hear(&mut self, spectra: &[[Complex32; BINS]], powers: &BinPowers) -> Option<Tone> {
-        let total: f32 = powers[LOWEST_BIN..].iter().sum();
-        let loudest = (LOWEST_BIN..powers.len()).max_by(|&a, &b| powers[a].total_cmp(&powers[b]))?;
+        let total = sum_of(&powers[LOWEST_BIN..], |power| power);
+        // Powers are in the order of their bits, and integers are compared in vectors.
+        let highest = powers[LOWEST_BIN..].iter().map(|power| power.to_bits()).max()?;
+        let loudest = powers.iter().rposition(|power| power.to_bits() == highest)?;
         let is_tone =
             lobe(powers, loudest) > DOMINANT * total && powers[loudest] > PROMINENT * beside(powers, loudest);
 

@@ -33,9 +33,14 @@ impl Encoding {
 
     /// Replaces `out` with the samples in `bytes`, with full scale at ±1.
     pub fn decode(self, bytes: &[u8], out: &mut Vec<f32>) {
-        fn each<const N: usize>(bytes: &[u8], out: &mut Vec<f32>, sample: impl Fn([u8; N]) -> f32) {
-            out.clear();
-            out.extend(bytes.as_chunks().0.iter().map(|&bytes| sample(bytes)));
+        out.resize(bytes.len() / self.bytes(), 0.0);
+        self.decode_into(bytes, out);
+    }
+
+    /// The same, where `out` has just room for them.
+    pub fn decode_into(self, bytes: &[u8], out: &mut [f32]) {
+        fn each<const N: usize>(bytes: &[u8], out: &mut [f32], sample: impl Fn([u8; N]) -> f32) {
+            out.iter_mut().zip(bytes.as_chunks().0).for_each(|(slot, &bytes)| *slot = sample(bytes));
         }
         let from_i32 = |bytes| i32::from_le_bytes(bytes) as f32 / 2_147_483_648.0;
         match self {

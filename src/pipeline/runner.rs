@@ -120,8 +120,13 @@ impl Runner {
         }
         self.rolls.clear();
         self.rolls.extend(hops.clone().map(|hop| turning.pose(hop).roll));
-        let frames = ingest.frames(hops);
-        self.engine.stage.submit(Batch { frames, rolls: &self.rolls, faintest_score: self.faintest_score })
+        let (frames, workers) = (ingest.frames(hops), ingest.workers());
+        self.engine.stage.submit(Batch {
+            frames,
+            rolls: &self.rolls,
+            faintest_score: self.faintest_score,
+            workers,
+        })
     }
 
     fn collect(&mut self, turning: &Turning) -> Result<()> {

@@ -129,7 +129,7 @@ mod tests {
         let hop = |hop: u64| {
             ingest.take(&mut rest).unwrap();
             let frames = ingest.frames(hop..hop + 1);
-            engine.submit(Batch { frames, rolls: &[0], faintest_score }).unwrap();
+            engine.submit(Batch { frames, rolls: &[0], faintest_score, workers: ingest.workers() }).unwrap();
             let output = engine.collect().unwrap().hop(0);
             let highest =
                 output.network.iter().flat_map(|answers| &answers[..ZONES]).fold(f32::MIN, |a, &b| a.max(b));

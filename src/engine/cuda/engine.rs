@@ -143,7 +143,8 @@ impl Engine for CudaEngine {
     fn submit(&mut self, batch: Batch<'_>) -> Result<()> {
         self.hops = batch.hops();
         let Frames { spectra, powers, sounding } = batch.frames;
-        self.spectra.host()?[..spectra.len()].copy_from_slice(spectra);
+        let pinned = &mut self.spectra.host()?[..spectra.len()];
+        batch.workers.convert(spectra, 1, pinned, |spectra, pinned| pinned.copy_from_slice(spectra));
         for (powers, bins) in powers.iter().zip(bytemuck::cast_slice_mut(self.bins.host()?)) {
             self.emphasis.next(powers, bins);
         }

@@ -14,6 +14,7 @@ use crate::engine::{Batch, Engine, Plan};
 use crate::gcc::reference::{Case, cases};
 use crate::ingest::Frames;
 use crate::model::BINS;
+use crate::workers::Workers;
 use crate::{Array, Model, Result};
 
 /// The GPU, and the same with its launches planned within a Jetson Nano's limits.
@@ -74,6 +75,7 @@ fn gpu_memory_is_as_budgeted_and_taken_only_at_the_start() {
                     },
                     rolls: &[0][..frames / 3],
                     faintest_score: 0.0,
+                    workers: &Workers::default(),
                 })
                 .unwrap();
             assert_eq!(engine.collect().unwrap().srp.is_empty(), frames == 0);
