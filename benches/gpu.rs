@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use num_complex::{Complex32, Complex64};
-use pinna::__bench::{FilterBankKernel, Processor, Stages};
+use pinna::__bench::{FilterBankKernel, Processor, Stages, Wait};
 use scene::{Scene, ring};
 
 const BINS: usize = 2049;
@@ -34,12 +34,12 @@ fn main() -> pinna::Result<()> {
     println!("a thread for each output, one pair: {usual:.1} µs, ratio {:.0}\n", usual / ours_us[0]);
 
     println!("a hop from spectra to the network's map, µs\n  mics  wait      pace          median     p99");
-    let (spinning, sleeping) = (("spins", Processor::SpinningGpu), ("sleeps", Processor::Gpu));
-    let growth = [2, 4, 8, 16, 32].map(|mics| (mics, spinning, false));
-    for (mics, (wait, processor), paced) in
-        growth.into_iter().chain([(8, sleeping, false), (8, spinning, true), (8, sleeping, true)])
-    {
-        let [median, p99] = percentiles_us(hop_times(mics, processor, paced)?);
+    let growth = [2, 4, 16, 32].map(|mics| (mics, Wait::Usual, false));
+    let waits =
+        [false, true].map(|paced| [Wait::Usual, Wait::Spinning, Wait::Sleeping].map(|wait| (8, wait, paced)));
+    for (mics, wait, paced) in growth.into_iter().chain(waits.into_iter().flatten()) {
+        let ([median, p99], wait) =
+            (percentiles_us(hop_times(mics, Processor::Gpu(wait), paced)?), format!("{wait:?}"));
         println!(
             "{mics:6}  {wait:8}  {:12} {median:7.1} {p99:7.1}",
             if paced { "real" } else { "back to back" }

@@ -8,7 +8,7 @@ mod scene;
 
 use std::process::Command;
 
-use pinna::__bench::{Processor, Stages, beam_multiply_adds, run_beam_on_gpu};
+use pinna::__bench::{Processor, Stages, Wait, beam_multiply_adds, run_beam_on_gpu};
 use scene::{Scene, ring};
 
 const WARP: f64 = 32.0;
@@ -17,7 +17,7 @@ fn main() -> pinna::Result<()> {
     let array = ring(8, 0.05);
     let hop = Stages::new(&array, &Scene::around(&array, 0.064).talker(40.0, 10.0, 0.0..1.0).samples)?;
     match std::env::args().nth(1).as_deref() {
-        Some("hop") => hop.engine(Processor::Gpu)?(&mut Vec::new())?,
+        Some("hop") => hop.engine(Processor::Gpu(Wait::Usual))?(&mut Vec::new())?,
         Some("beam") => run_beam_on_gpu()?,
         _ => [("hop", hop.multiply_adds()), ("beam", beam_multiply_adds())].into_iter().for_each(count),
     }

@@ -6,7 +6,7 @@
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use pinna::__bench::{NetworkOnGpu, Processor};
+use pinna::__bench::{NetworkOnGpu, Wait};
 
 fn main() -> pinna::Result<()> {
     let folder = tempfile::tempdir().unwrap();
@@ -25,8 +25,8 @@ fn main() -> pinna::Result<()> {
 
     println!("                 µs  GPU, MB  host, MB");
     println!("PyTorch     {:7.1} {:8.0} {:9.0}", figures[0], figures[1], figures[2] / 1e3);
-    for (wait, processor) in [("spinning", Processor::SpinningGpu), ("sleeping", Processor::Gpu)] {
-        let mut network = NetworkOnGpu::new(&folder.path().join("he.onnx"), processor)?;
+    for wait in [Wait::Usual, Wait::Spinning, Wait::Sleeping] {
+        let mut network = NetworkOnGpu::new(&folder.path().join("he.onnx"), wait)?;
         let output = network.run(&spectra)?;
         assert!(
             output.len() == 360 && output.iter().zip(&wanted).all(|(a, b)| (a - b).abs() < 1e-4),
@@ -42,7 +42,7 @@ fn main() -> pinna::Result<()> {
         let host_kb: f64 =
             status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
         let (us, gpu_mb) = (times[1500].as_secs_f64() * 1e6, network.used_bytes()? as f64 / 1e6);
-        println!("{wait}    {us:7.1} {gpu_mb:8.0} {:9.0}", host_kb / 1e3);
+        println!("{:11} {us:7.1} {gpu_mb:8.0} {:9.0}", format!("{wait:?}"), host_kb / 1e3);
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use num_complex::Complex32;
 
@@ -97,8 +98,7 @@ impl Stages {
     pub fn engine(&self, on: Processor) -> Result<impl FnMut(&mut Vec<f32>) -> Result<()>> {
         let mut engine: Box<dyn Engine> = match on {
             Processor::Cpu => Box::new(CpuEngine::new(&self.plan, 1)),
-            Processor::Gpu => Box::new(CudaEngine::new(Gpu::open()?, &self.plan, 1)?),
-            Processor::SpinningGpu => Box::new(CudaEngine::new(Gpu::open_spinning()?, &self.plan, 1)?),
+            Processor::Gpu(wait) => Box::new(CudaEngine::new(wait.open()?, &self.plan, 1)?),
         };
         Ok(move |map: &mut Vec<f32>| {
             engine.submit(Batch {
@@ -136,10 +136,10 @@ pub struct NetworkOnGpu(Arc<Gpu>, CudaOnnx);
 
 impl NetworkOnGpu {
     /// All its operators must have kernels.
-    pub fn new(path: &Path, on: Processor) -> Result<Self> {
+    pub fn new(path: &Path, wait: Wait) -> Result<Self> {
         let fitted = OnnxNetwork::load(path, &OnnxOptions::default())?.fit(RATE_HZ, 6, true)?;
         let program = fitted.program.expect("it may use a GPU").map_err(Error::Gpu)?;
-        let gpu = if matches!(on, Processor::SpinningGpu) { Gpu::open_spinning() } else { Gpu::open() }?;
+        let gpu = wait.open()?;
         Ok(Self(gpu.clone(), CudaOnnx::new(gpu, 4, &fitted.gcc, &program)?))
     }
 
@@ -159,8 +159,27 @@ impl NetworkOnGpu {
 pub enum Processor {
     /// The calling thread.
     Cpu,
-    /// With a wait that sleeps, as in the product.
-    Gpu,
-    /// With a wait that spins.
-    SpinningGpu,
+    /// The first GPU.
+    Gpu(Wait),
+}
+
+/// How the host waits for a GPU.
+#[derive(Clone, Copy, Debug)]
+pub enum Wait {
+    /// As in the product: it spins while the work is brief.
+    Usual,
+    /// However long the work takes.
+    Spinning,
+    /// As on a slow GPU.
+    Sleeping,
+}
+
+impl Wait {
+    fn open(self) -> Result<Arc<Gpu>> {
+        match self {
+            Self::Usual => Gpu::open(),
+            Self::Spinning => Gpu::open_spinning_for(Duration::MAX),
+            Self::Sleeping => Gpu::open_spinning_for(Duration::ZERO),
+        }
+    }
 }

@@ -7,14 +7,15 @@
 //   FAULT_AT     the run that faults        KERNELS     a file of "name registers shared_bytes" lines
 //   LENDS        whether memory is handed   OWNER       of others' memory: 1 is another context,
 //                to others after start-up               and 2 another GPU
-//   MULTIPROCESSORS
+//   MULTIPROCESSORS                        IS_SLOW     whether all work takes a millisecond
 
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { OK = 0, OUT_OF_MEMORY = 2, NOT_FOUND = 500, ILLEGAL_ADDRESS = 700 };
+enum { OK = 0, OUT_OF_MEMORY = 2, NOT_FOUND = 500, NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
 
 typedef struct {
     char name[64];
@@ -84,7 +85,14 @@ int cuStreamSynchronize(void* stream) { return require(!recording, "a wait durin
 int cuCtxSynchronize(void) { return nothing(); }
 int cuEventRecord(void* event, void* stream) { return nothing(); }
 
+int cuEventQuery(void* event) {
+    IN_CONTEXT;
+    static int asked;
+    return require(!setting("IS_SLOW", 0), "a wait that spins on a slow GPU"), ++asked % 3 ? NOT_READY : OK;
+}
+
 int cuEventSynchronize(void* event) {
+    if (setting("IS_SLOW", 0)) usleep(1000);
     if (launched && ++runs == setting("FAULT_AT", -1)) fault = ILLEGAL_ADDRESS;
     launched = 0;
     return nothing();

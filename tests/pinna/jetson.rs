@@ -49,6 +49,12 @@ fn a_cuda_10_2_driver_is_enough_and_shared_memory_is_not_copied() {
 }
 
 #[test]
+fn a_slow_gpu_is_never_awaited_by_spinning() {
+    let run = on_jetson(&sixteen_channels(), &format!("{REPLAY} --beam out.wav"), &[("IS_SLOW", "1")]);
+    assert!(run.status == 0 && counts(&run)[0] > 1, "{}", run.stderr);
+}
+
+#[test]
 fn a_missing_ptx_compiler_is_named_with_its_package() {
     let run = on_jetson(&sixteen_channels(), REPLAY, &[("NO_COMPILER", "1")]);
     assert!(run.status == 1 && run.stderr.contains("install nvidia-l4t-3d-core"), "{}", run.stderr);

@@ -28,7 +28,7 @@ impl FilterBankKernel {
     pub fn new(cross: &[Complex32]) -> Result<Self> {
         let plan =
             GccPlan::new(4096, Banks::mel(4096, 16000, 40, 100.0, 8000.0)?, 1.0, 0.0, [60].into_iter());
-        let (gpu, pairs) = (Gpu::open_spinning()?, cross.len() / plan.bins());
+        let (gpu, pairs) = (Gpu::open_spinning_for(Duration::MAX)?, cross.len() / plan.bins());
         let words = pairs * plan.frame_len;
         Ok(Self {
             stage: FilterBankStage::new(&gpu, &plan, pairs)?,

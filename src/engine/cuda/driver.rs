@@ -10,6 +10,7 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUfunction_attribute as Function};
@@ -18,6 +19,9 @@ use super::planner::{Block, BlockRequest, Footprint, Kernel, Limits};
 use crate::error::{Error, Result};
 
 pub(super) const PTX: &str = include_str!("../../../kernels/pinna.ptx");
+
+/// Waking from a sleep takes a server about 40 µs, which is much of any work that is briefer than this.
+const BRIEF: Duration = Duration::from_micros(150);
 
 /// Names what was being done when the driver failed.
 pub(super) trait Context<T> {
@@ -47,6 +51,9 @@ pub(crate) struct Gpu {
     allocations: Mutex<Vec<Allocation>>,
     /// Whether work has been queued since the last wait that succeeded.
     is_busy: AtomicBool,
+    /// After a wait that was shorter than this, the next one spins for up to as long before it sleeps.
+    brief: Duration,
+    was_brief: AtomicBool,
     /// The pinned word in which a kernel reports a refused access, for the host and for the device.
     pub(super) alarm: (*mut c_void, sys::CUdeviceptr),
     pub(super) stream: sys::CUstream,
@@ -72,18 +79,11 @@ unsafe impl Sync for Gpu {}
 impl Gpu {
     /// The first CUDA device, with the kernels loaded.
     pub fn open() -> Result<Arc<Self>> {
-        // A blocking event lets the thread sleep without touching the context's flags, which
-        // belong to the host program.
-        Self::open_with(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC)
+        Self::open_spinning_for(BRIEF)
     }
 
-    /// For benchmarks: its waits end some microseconds sooner, and take a core meanwhile.
-    #[cfg(feature = "bench")]
-    pub fn open_spinning() -> Result<Arc<Self>> {
-        Self::open_with(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)
-    }
-
-    fn open_with(waits: sys::CUevent_flags) -> Result<Arc<Self>> {
+    /// The same, with another limit to its spinning, which the benchmarks need.
+    pub fn open_spinning_for(brief: Duration) -> Result<Arc<Self>> {
         // SAFETY: this only tries to load the driver's library. Without it, any other call panics.
         if !unsafe { sys::is_culib_present() } {
             return Err(Error::Gpu("no NVIDIA driver is installed (libcuda.so.1 was not found)".into()));
@@ -107,6 +107,8 @@ impl Gpu {
             ran_out_of_memory: AtomicBool::new(false),
             allocations: Mutex::default(),
             is_busy: AtomicBool::new(false),
+            brief,
+            was_brief: AtomicBool::new(false),
             alarm: (null_mut(), 0),
             name: result::device::get_name(device).context("reading its name")?,
             limits,
@@ -121,7 +123,10 @@ impl Gpu {
         let current = gpu.enter()?;
         gpu.stream =
             result::stream::create(result::stream::StreamKind::NonBlocking).context("making a stream")?;
-        gpu.finished = result::event::create(waits).context("making an event")?;
+        // A blocking event lets the thread sleep without touching the context's flags, which
+        // belong to the host program.
+        gpu.finished =
+            result::event::create(sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC).context("making an event")?;
         let ptx = CString::new(PTX).unwrap_or_default();
         // SAFETY: `ptx` is text that ends in a zero byte.
         gpu.module = match unsafe { result::module::load_data(ptx.as_ptr().cast()) } {
@@ -189,19 +194,25 @@ impl Gpu {
         Ok(memory)
     }
 
-    /// Sleeps until all queued work is done. `doing` names all of it, since a fault surfaces only here.
+    /// Returns when all queued work is done. `doing` names all of it, since a fault surfaces only here.
+    ///
+    /// A fast GPU is awaited by spinning. A slow one, whose host can least spare a core, is slept on.
     pub(super) fn wait(&self, doing: &str) -> Result<()> {
         if !self.is_busy.load(Relaxed) {
             return Ok(());
         }
-        let _current = self.enter()?;
+        let (_current, began) = (self.enter()?, Instant::now());
+        let patience = if self.was_brief.load(Relaxed) { self.brief } else { Duration::ZERO };
+        let running = Err(DriverError(sys::CUresult::CUDA_ERROR_NOT_READY));
         // SAFETY: the event, the stream and the alarm live as long as `self`, and no kernel runs
         // when the alarm is read.
         let alarm = unsafe {
             result::event::record(self.finished, self.stream).context(doing)?;
+            while began.elapsed() < patience && result::event::query(self.finished) == running {}
             result::event::synchronize(self.finished).context(doing)?;
             self.alarm.0.cast::<u32>().read_volatile()
         };
+        self.was_brief.store(began.elapsed() < self.brief, Relaxed);
         if let Some(kernel) = (alarm as usize).checked_sub(1) {
             let doing = Kernel::ALL.get(kernel).map_or(doing, |kernel| kernel.doing());
             return Err(Error::Gpu(format!(
