@@ -41,6 +41,20 @@ impl Baseline {
         reach_of(self.span)
     }
 
+    /// How many lags that is.
+    pub fn lags(&self) -> usize {
+        2 * self.reach() + 1
+    }
+
+    /// A unit vector along it.
+    pub fn axis(&self) -> Vec3 {
+        self.span.normalize()
+    }
+
+    pub fn is_along(&self, axis: Vec3) -> bool {
+        self.span.cross(axis).length() < TOLERANCE
+    }
+
     /// The lag in steps at which a source peaks.
     pub fn lag(&self, toward: Vec3) -> f32 {
         self.span.dot(toward)

@@ -8,7 +8,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use num_complex::Complex32;
 
@@ -32,7 +32,8 @@ struct Run {
     first_bins: [usize; LANES],
     /// Among those of all runs.
     steps: Range<usize>,
-    /// `[tile][step][lag]` of `Parts`, times the bins' weights.
+    /// `[tile][step][lag]` of `Parts`, times the bins' weights. Where a vector holds just one part, a tile has all its
+    /// cosines first, so that either pass over it fetches half.
     phasors: Aligned,
 }
 
@@ -55,7 +56,8 @@ pub(super) struct Correlator {
 }
 
 impl Correlator {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &Plan, level: Level) -> Self {
+        let is_wide = dispatch!(level, simd => holds_both_parts(simd));
         let (gcc, mut weights, mut runs) = (&plan.gcc, Vec::new(), Vec::new());
         for banks in gcc.banks.iter().collect::<Vec<_>>().chunks(LANES) {
             let (first_step, steps) =
@@ -63,8 +65,9 @@ impl Correlator {
             weights.extend(
                 (0..steps).map(|step| std::array::from_fn(|lane| *banks[lane].1.get(step).unwrap_or(&0.0))),
             );
-            let mut phasors = Vec::<Parts>::new();
+            let mut phasors = Vec::<Lanes>::new();
             for first_lag in (0..=gcc.longest_reach()).step_by(TILE) {
+                let mut sines = Vec::new();
                 for (step, lag) in
                     (0..steps).flat_map(|step| (first_lag..).take(TILE).map(move |lag| (step, lag)))
                 {
@@ -74,13 +77,16 @@ impl Correlator {
                             gcc.phasor(first_bin + step, lag).map(|part| weight * part)
                         })
                     });
-                    phasors.push([0, 1].map(|part| lanes.map(|phasor| phasor[part])));
+                    let [cosine, sine] = [0, 1].map(|part| lanes.map(|phasor| phasor[part]));
+                    phasors.push(cosine);
+                    if is_wide { &mut phasors } else { &mut sines }.push(sine);
                 }
+                phasors.extend(sines);
             }
             runs.push(Run {
                 first_bins: std::array::from_fn(|lane| banks[lane].0),
                 steps: first_step..weights.len(),
-                phasors: Aligned::of(bytemuck::cast_slice(&phasors)),
+                phasors: Aligned::of(phasors.as_flattened()),
             });
         }
         let per_mic = 2 * weights.len() * FRAMES_PER_HOP * LANES;
@@ -95,6 +101,11 @@ impl Correlator {
             weights,
         }
     }
+}
+
+#[inline(always)]
+fn holds_both_parts<S: Simd>(_: S) -> bool {
+    S::f32s::LEN == 2 * LANES
 }
 
 /// Takes a hop's `spectra`, as `[frame][mic]`. The phase of a product is the sum of the phases, so each
@@ -180,7 +191,7 @@ pub(super) fn correlate<S: Simd>(
 ) {
     let (phases, reach): (&[PerFrame], _) = (own.phases.as_ref(), baseline.reach());
     for (vector, run) in own.runs.iter().enumerate() {
-        let (steps, phasors): (_, &[[Parts; TILE]]) = (run.steps.len(), run.phasors.as_ref());
+        let (steps, phasors): (_, &[f32]) = (run.steps.len(), run.phasors.as_ref());
         let cross: &mut [PerFrame] = &mut own.cross.as_mut()[..steps];
         for (index, pair) in baseline.pairs.iter().enumerate() {
             let [first, second] =
@@ -188,16 +199,19 @@ pub(super) fn correlate<S: Simd>(
             add_cross_power(simd, first, second, index == 0, cross.as_flattened_mut());
         }
 
-        for (first_lag, phasors) in (0..reach + 1).step_by(TILE).zip(phasors.chunks_exact(steps)) {
+        for (first_lag, phasors) in
+            (0..reach + 1).step_by(TILE).zip(phasors.chunks_exact(steps * TILE * 2 * LANES))
+        {
             let (mut even, mut odd) =
                 ([[zero(simd); FRAMES_PER_HOP]; TILE], [[zero(simd); FRAMES_PER_HOP]; TILE]);
-            if S::f32s::LEN == 2 * LANES {
+            if holds_both_parts(simd) {
                 let both = sum_steps::<S, f32x16<S>>(simd, cross, phasors, 0);
                 for (lag, frame) in (0..TILE * FRAMES_PER_HOP).map(|index| (index % TILE, index / TILE)) {
                     (even[lag][frame], odd[lag][frame]) = both[lag][frame].split();
                 }
             } else {
-                (even, odd) = (sum_steps(simd, cross, phasors, 0), sum_steps(simd, cross, phasors, LANES));
+                let (cosines, sines) = phasors.split_at(phasors.len() / 2);
+                (even, odd) = (sum_steps(simd, cross, cosines, 0), sum_steps(simd, cross, sines, LANES));
             }
             for lag in 0..TILE {
                 if first_lag + lag <= reach {
@@ -223,18 +237,18 @@ fn add_cross_power<S: Simd>(simd: S, first: &[Parts], second: &[Parts], is_first
     }
 }
 
-/// For one vector of the parts' lanes, from the `first` on.
+/// For one vector of the parts' lanes, from the `first` on. `phasors` has just those, as `[step][lag][lane]`.
 #[inline(always)]
 fn sum_steps<S: Simd, V: Floats<S>>(
     simd: S,
     cross: &[PerFrame],
-    phasors: &[[Parts; TILE]],
+    phasors: &[f32],
     first: usize,
 ) -> [[V; FRAMES_PER_HOP]; TILE] {
     let (lanes, mut sums) = (first..first + V::LEN, [[V::splat(simd, 0.0); FRAMES_PER_HOP]; TILE]);
-    for (cross, phasors) in cross.iter().zip(phasors) {
+    for (cross, phasors) in cross.iter().zip(phasors.chunks_exact(TILE * V::LEN)) {
         for lag in 0..TILE {
-            let phasor = V::from_slice(simd, &phasors[lag].as_flattened()[lanes.clone()]);
+            let phasor = V::from_slice(simd, &phasors[lag * V::LEN..][..V::LEN]);
             for frame in 0..FRAMES_PER_HOP {
                 let part = V::from_slice(simd, &cross[frame].as_flattened()[lanes.clone()]);
                 sums[lag][frame] = phasor.mul_add(part, sums[lag][frame]);
@@ -246,8 +260,6 @@ fn sum_steps<S: Simd, V: Floats<S>>(
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::{Level, dispatch};
-
     use super::*;
     use crate::gcc::reference::Case;
     use crate::gcc::{GccPlan, cross_power};
@@ -257,7 +269,7 @@ mod tests {
     #[test]
     fn agrees_with_the_formula_in_double_precision() {
         let plan = Plan::new(&Array::preset("kinect-v1").unwrap(), &Model::default()).unwrap();
-        let (mut rng, mut correlator) = (fastrand::Rng::with_seed(2), Correlator::new(&plan));
+        let (mut rng, mut correlator) = (fastrand::Rng::with_seed(2), Correlator::new(&plan, Level::new()));
         let bin = |_| Complex32::from_polar(rng.u8(..20).into(), 7.0 * rng.f32());
         let spectra: Vec<_> = (0..FRAMES_PER_HOP * plan.mics * BINS).map(bin).collect();
         let frames = [Bins { powers: [1.0; USED_BINS], emphases: [1.0; USED_BINS] }; FRAMES_PER_HOP];

@@ -3,6 +3,7 @@
 mod correlate;
 mod cues;
 mod doze;
+mod family;
 mod filter_bank;
 mod layers;
 mod onnx;
@@ -50,12 +51,13 @@ pub(crate) struct CpuEngine {
 
 impl CpuEngine {
     pub fn new(plan: &Plan, max_hops: usize) -> Self {
+        let level = Level::new();
         Self {
-            level: Level::new(),
+            level,
             emphasis: Emphasis::new(plan),
             bins: bytemuck::Zeroable::zeroed(),
             doze: Doze::default(),
-            correlator: Correlator::new(plan),
+            correlator: Correlator::new(plan, level),
             steering: Steering::new(plan),
             histories: Default::default(),
             gate: CpuLayers::along(BANKS, plan.gate(), 1),
@@ -81,8 +83,8 @@ impl CpuEngine {
     }
 
     pub fn steer(&mut self, sounding: &[f32]) {
-        let Self { steering, correlator, plan, maps, .. } = self;
-        dispatch!(self.level, simd => steer::steer(simd, steering, correlator, plan, sounding, maps));
+        let Self { steering, correlator, maps, .. } = self;
+        dispatch!(self.level, simd => steer::steer(simd, steering, correlator, sounding, maps));
     }
 
     pub fn gate(&mut self, sounding: &[f32]) {

@@ -1,67 +1,55 @@
 //! Steered maps: for each bank, the pairs' mean correlation at the lag that a direction implies.
 
-use std::ops::Range;
-
 use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::correlate::{Correlator, correlate};
-use super::vector::{PerBank, VECTORS, Vector, zero};
+use super::correlate::Correlator;
+use super::family::{Family, MOST_LAGS, Row, Tap, tabulate};
+use super::vector::{PerBank, VECTORS, Vector, add_scaled, zero};
 use crate::engine::Plan;
 use crate::model::{DIRECTIONS, FRAMES_PER_HOP};
 
 /// Keeps a bank that hears no direction from being stretched into one that does.
 const CONTRAST_FLOOR: f32 = 0.002;
-/// The correlations at so many lags stay in the cache, from when they are made until all directions have read them.
-const LAGS_AT_ONCE: usize = 200;
+/// So many rows stay in the cache, from when they are made until all directions have read them.
+const ROWS_AT_ONCE: usize = 200;
 
-/// A place between two lags.
-#[derive(Clone, Copy)]
-struct Tap {
-    /// Among the lags of its round.
-    below: u32,
-    weights: [f32; 2],
-}
-
-/// Baselines that are correlated and steered together.
+/// Families that are correlated and steered together.
 struct Round {
-    baselines: Range<usize>,
-    /// `[direction][baseline]`
+    /// Each with the first row of its table.
+    families: Vec<(Family, usize)>,
+    /// `[direction][family]`
     taps: Vec<Tap>,
 }
 
 pub(super) struct Steering {
     rounds: Vec<Round>,
-    /// `[baseline][lag]`, of one round.
-    correlations: Vec<[PerBank; FRAMES_PER_HOP]>,
+    /// The correlations of one baseline, and the tables of one round.
+    lags: Vec<Row>,
+    tables: Vec<Row>,
 }
 
 impl Steering {
     pub fn new(plan: &Plan) -> Self {
-        let (mut rounds, mut first, mut most_lags) = (Vec::new(), 0, 0);
-        while first < plan.baselines.len() {
-            let (mut centres, mut lags) = (Vec::new(), 0);
-            for baseline in &plan.baselines[first..] {
-                centres.push((baseline, lags + baseline.reach()));
-                lags += 2 * baseline.reach() + 1;
-                // Long baselines miss the cache anyway, and several at least share the pass over the maps.
-                if lags >= LAGS_AT_ONCE && centres.len() >= 4 {
-                    break;
-                }
+        let (mut rounds, mut most_rows) = (Vec::new(), 0);
+        let mut waiting = Family::all(&plan.baselines).into_iter();
+        while waiting.len() > 0 {
+            let (mut families, mut rows) = (Vec::new(), 0);
+            // Long tables miss the cache anyway, and several at least share the pass over the maps.
+            while (rows < ROWS_AT_ONCE || families.len() < 4)
+                && let Some(family) = waiting.next()
+            {
+                let first_row = rows;
+                rows += family.rows();
+                families.push((family, first_row));
             }
-            let taps = plan.directions.iter().flat_map(|&toward| {
-                centres.iter().map(move |(baseline, centre)| {
-                    let (lag, whole) = (baseline.lag(toward), baseline.lag(toward).floor());
-                    Tap {
-                        below: (*centre as f32 + whole) as u32,
-                        weights: [1.0 - (lag - whole), lag - whole],
-                    }
-                })
-            });
-            rounds.push(Round { baselines: first..first + centres.len(), taps: taps.collect() });
-            (first, most_lags) = (first + centres.len(), most_lags.max(lags));
+            let taps_of =
+                |&toward| families.iter().map(move |(family, first_row)| family.tap(toward, *first_row));
+            let taps = plan.directions.iter().flat_map(taps_of).collect();
+            rounds.push(Round { families, taps });
+            most_rows = most_rows.max(rows);
         }
-        Self { rounds, correlations: vec![Default::default(); most_lags] }
+        Self { rounds, lags: vec![Row::default(); MOST_LAGS], tables: vec![Row::default(); most_rows] }
     }
 }
 
@@ -89,17 +77,14 @@ pub(super) fn steer<S: Simd>(
     simd: S,
     own: &mut Steering,
     correlator: &mut Correlator,
-    plan: &Plan,
     sounding: &[f32],
     maps: &mut [BankMaps; FRAMES_PER_HOP],
 ) {
-    for round in &own.rounds {
-        let mut first = 0;
-        for baseline in &plan.baselines[round.baselines.clone()] {
-            correlate(simd, correlator, baseline, &mut own.correlations[first..]);
-            first += 2 * baseline.reach() + 1;
+    for (index, round) in own.rounds.iter().enumerate() {
+        for (family, first_row) in &round.families {
+            tabulate(simd, family, correlator, &mut own.lags, &mut own.tables[*first_row..]);
         }
-        add_round(simd, round, &own.correlations, maps);
+        add_round(simd, round, &own.tables, index == 0, maps);
     }
     for ((maps, scale), &sounding) in maps.iter_mut().zip(&correlator.scales).zip(sounding) {
         sum_up(simd, maps, scale, sounding);
@@ -110,14 +95,15 @@ pub(super) fn steer<S: Simd>(
 fn add_round<S: Simd>(
     simd: S,
     round: &Round,
-    correlations: &[[PerBank; FRAMES_PER_HOP]],
+    tables: &[Row],
+    is_first: bool,
     maps: &mut [BankMaps; FRAMES_PER_HOP],
 ) {
-    for (direction, taps) in round.taps.chunks_exact(round.baselines.len()).enumerate() {
+    for (direction, taps) in round.taps.chunks_exact(round.families.len()).enumerate() {
         let mut sums = [[f32x16::splat(simd, 0.0); 2]; FRAMES_PER_HOP];
         for tap in taps {
-            let lags = &correlations[tap.below as usize..tap.below as usize + 2];
-            for (frames, weight) in lags.iter().zip(tap.weights) {
+            let rows = &tables[tap.below as usize..tap.below as usize + 2];
+            for (frames, weight) in rows.iter().zip(tap.weights) {
                 for (sums, frame) in sums.iter_mut().zip(frames) {
                     *sums = add_scaled(*sums, frame.halves(simd), weight);
                 }
@@ -125,9 +111,7 @@ fn add_round<S: Simd>(
         }
         for (maps, sums) in maps.iter_mut().zip(&sums) {
             let sum = &mut maps.sums[direction];
-            let [low, high] =
-                if round.baselines.start == 0 { *sums } else { add_scaled(*sums, sum.halves(simd), 1.0) };
-            *sum = bytemuck::cast([low.to_array(), high.to_array()]);
+            sum.store_halves(if is_first { *sums } else { add_scaled(*sums, sum.halves(simd), 1.0) });
         }
     }
 }
@@ -154,9 +138,4 @@ fn sum_up<S: Simd>(simd: S, maps: &mut BankMaps, scale: &PerBank, sounding: f32)
     maps.peak.store(peak);
     maps.mean.store(mean);
     maps.contrast.store(contrast);
-}
-
-#[inline(always)]
-fn add_scaled<S: Simd>(sums: [f32x16<S>; 2], terms: [f32x16<S>; 2], scale: f32) -> [f32x16<S>; 2] {
-    [terms[0].mul_add(scale, sums[0]), terms[1].mul_add(scale, sums[1])]
 }

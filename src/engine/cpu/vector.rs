@@ -32,10 +32,21 @@ impl PerBank {
     }
 
     #[inline(always)]
+    pub fn store_halves<S: Simd>(&mut self, [low, high]: [f32x16<S>; 2]) {
+        *self = bytemuck::cast([low.to_array(), high.to_array()]);
+    }
+
+    #[inline(always)]
     pub fn store<S: Simd>(&mut self, vectors: [Vector<S>; VECTORS]) {
         let [a, b, c, d] = vectors;
         self.0 = [a.to_array(), b.to_array(), c.to_array(), d.to_array()];
     }
+}
+
+/// For the halves of a [`PerBank`].
+#[inline(always)]
+pub(super) fn add_scaled<S: Simd>(sums: [f32x16<S>; 2], terms: [f32x16<S>; 2], scale: f32) -> [f32x16<S>; 2] {
+    [terms[0].mul_add(scale, sums[0]), terms[1].mul_add(scale, sums[1])]
 }
 
 /// Floats that start on a cache line, since a load that straddles two costs double.

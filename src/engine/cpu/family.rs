@@ -1,0 +1,216 @@
+//! Parallel baselines, whose correlations are added up before they are steered.
+//!
+//! Their lags all follow one cosine, that of the angle between a direction and their axis. Each correlation is taken as
+//! straight between its lags, so their sum is straight between the *knots* at which any of them has a whole lag. One
+//! sweep over those knots gives it exactly. A ring of 32 microphones has 256 baselines, in 32 families.
+
+use fearless_simd::{f32x16, prelude::*};
+use fearless_simd_macros::simd;
+use glam::Vec3;
+
+use super::correlate::{Correlator, correlate};
+use super::vector::{PerBank, add_scaled};
+use crate::engine::baselines::Baseline;
+use crate::model::FRAMES_PER_HOP;
+
+/// A baseline with more lags stays alone, since sweeping them takes longer than steering it.
+pub(super) const MOST_LAGS: usize = 100;
+/// No direction's cosine is as large.
+const BEYOND: f32 = 1.001;
+
+/// Correlations at one lag, or their sum at one knot.
+pub(super) type Row = [PerBank; FRAMES_PER_HOP];
+
+/// A place between two rows.
+#[derive(Clone, Copy)]
+pub(super) struct Tap {
+    pub below: u32,
+    pub weights: [f32; 2],
+}
+
+pub(super) struct Family {
+    members: Vec<Baseline>,
+    /// From the cosine 0 up, and from it down. A lone baseline needs none.
+    sides: Option<[Side; 2]>,
+}
+
+struct Side {
+    axis: Vec3,
+    /// Of each knot along that axis, in rising order.
+    cosines: Vec<f32>,
+    /// `[member][magnitude of a lag]`: the knot that is there.
+    knots: Vec<Vec<usize>>,
+}
+
+impl Family {
+    pub fn all(baselines: &[Baseline]) -> Vec<Self> {
+        let mut groups = Vec::<Vec<Baseline>>::new();
+        for baseline in baselines {
+            let takes_it = |members: &&mut Vec<Baseline>| {
+                baseline.is_along(members[0].axis()) && baseline.lags().max(members[0].lags()) <= MOST_LAGS
+            };
+            match groups.iter_mut().find(takes_it) {
+                Some(members) => members.push(baseline.clone()),
+                None => groups.push(vec![baseline.clone()]),
+            }
+        }
+        groups.into_iter().map(Self::of).collect()
+    }
+
+    fn of(members: Vec<Baseline>) -> Self {
+        let axis = members[0].axis();
+        let sides = (members.len() > 1).then(|| [axis, -axis].map(|axis| Side::new(&members, axis)));
+        Self { members, sides }
+    }
+
+    /// The rows of its table.
+    pub fn rows(&self) -> usize {
+        self.sides.as_ref().map_or(self.members[0].lags(), |[up, down]| up.cosines.len() + down.cosines.len())
+    }
+
+    /// Where a direction reads its table, if that begins at `first_row`.
+    pub fn tap(&self, toward: Vec3, first_row: usize) -> Tap {
+        let (below, beyond) = if let Some([up, down]) = &self.sides {
+            let (side, first) = if up.axis.dot(toward) >= 0.0 { (up, 0) } else { (down, up.cosines.len()) };
+            let (cosine, knots) = (up.axis.dot(toward).abs(), &side.cosines);
+            let below = knots.partition_point(|&knot| knot <= cosine) - 1;
+            (first + below, (cosine - knots[below]) / (knots[below + 1] - knots[below]))
+        } else {
+            let lag = self.members[0].lag(toward);
+            ((self.members[0].reach() as f32 + lag.floor()) as usize, lag - lag.floor())
+        };
+        Tap { below: (first_row + below) as u32, weights: [1.0 - beyond, beyond] }
+    }
+}
+
+impl Side {
+    fn new(members: &[Baseline], axis: Vec3) -> Self {
+        let mut sorted = Vec::new();
+        for (index, member) in members.iter().enumerate() {
+            sorted.extend((0..member.reach()).map(|lag| (lag as f32 / member.lag(axis).abs(), index)));
+        }
+        sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut knots = vec![Vec::new(); members.len()];
+        sorted.iter().enumerate().for_each(|(knot, &(_, member))| knots[member].push(knot));
+        Self { axis, cosines: sorted.iter().map(|&(cosine, _)| cosine).chain([BEYOND]).collect(), knots }
+    }
+
+    /// Puts into the rows of a member's knots by how much the slope of its correlation changes there.
+    #[inline(always)]
+    fn note_bends<S: Simd>(&self, simd: S, index: usize, member: &Baseline, lags: &[Row], rows: &mut [Row]) {
+        let (length, centre) = (member.lag(self.axis), member.reach());
+        let at = |lag: usize| &lags[if length > 0.0 { centre + lag } else { centre - lag }];
+        for (lag, &knot) in self.knots[index].iter().enumerate() {
+            // At the lag 0 its whole slope sets in.
+            let [before, here, after] = [at(lag.saturating_sub(1)), at(lag), at(lag + 1)];
+            for (frame, bend) in rows[knot].iter_mut().enumerate() {
+                let [before, here, after] =
+                    [before[frame].halves(simd), here[frame].halves(simd), after[frame].halves(simd)];
+                let [low, high] =
+                    add_scaled(add_scaled(after, here, -1.0), add_scaled(before, here, -1.0), 1.0);
+                bend.store_halves([low * length.abs(), high * length.abs()]);
+            }
+        }
+    }
+
+    /// Turns those bends into the sums at the knots, given that at the cosine 0.
+    #[inline(always)]
+    fn sweep<S: Simd>(&self, simd: S, at_zero: &Row, rows: &mut [Row]) {
+        for (frame, at_zero) in at_zero.iter().enumerate() {
+            let (mut sum, mut slope, mut last) = (at_zero.halves(simd), [f32x16::splat(simd, 0.0); 2], 0.0);
+            for (&cosine, row) in self.cosines.iter().zip(&mut *rows) {
+                sum = add_scaled(sum, slope, cosine - last);
+                (slope, last) = (add_scaled(slope, row[frame].halves(simd), 1.0), cosine);
+                row[frame].store_halves(sum);
+            }
+        }
+    }
+}
+
+/// Writes the family's `table` for the hop whose phases the `correlator` has. `lags` is room for [`MOST_LAGS`].
+#[simd]
+pub(super) fn tabulate<S: Simd>(
+    simd: S,
+    own: &Family,
+    correlator: &mut Correlator,
+    lags: &mut [Row],
+    table: &mut [Row],
+) {
+    let Some([up, down]) = &own.sides else { return correlate(simd, correlator, &own.members[0], table) };
+    let ((rows_up, rows_down), mut at_zero) = (table.split_at_mut(up.cosines.len()), Row::default());
+    for (index, member) in own.members.iter().enumerate() {
+        correlate(simd, correlator, member, lags);
+        for (sum, own) in at_zero.iter_mut().zip(&lags[member.reach()]) {
+            sum.store_halves(add_scaled(sum.halves(simd), own.halves(simd), 1.0));
+        }
+        up.note_bends(simd, index, member, lags, rows_up);
+        down.note_bends(simd, index, member, lags, rows_down);
+    }
+    up.sweep(simd, &at_zero, rows_up);
+    down.sweep(simd, &at_zero, rows_down);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::f32::consts::TAU;
+
+    use fearless_simd::{Level, dispatch};
+    use num_complex::Complex32;
+
+    use super::*;
+    use crate::engine::Plan;
+    use crate::engine::cpu::correlate::take_phases;
+    use crate::engine::emphasis::{Bins, USED_BINS};
+    use crate::model::{BANKS, BINS};
+    use crate::{Array, Mic, Model};
+
+    fn plan_of(mics: usize, position_m: impl Fn(f32) -> [f32; 3]) -> Plan {
+        let array = Array::new((0..mics).map(|mic| Mic::new(mic, position_m(mic as f32)))).unwrap();
+        Plan::new(&array, &Model::default()).unwrap()
+    }
+
+    #[test]
+    fn a_family_gives_every_direction_the_sum_of_its_members() {
+        let ring = plan_of(16, |mic| [0.05 * (TAU * mic / 16.0).cos(), 0.05 * (TAU * mic / 16.0).sin(), 0.0]);
+        assert_eq!((ring.baselines.len(), Family::all(&ring.baselines).len()), (64, 16));
+        // Its microphones are out of order, and its longest baselines stay alone.
+        let line = plan_of(7, |mic| [0.04 * (3.0 * mic % 7.0), 0.0, 0.0]);
+        let cube = plan_of(12, |mic| {
+            [mic % 3.0, (mic / 3.0).floor() % 2.0, (mic / 6.0).floor()].map(|place| 0.03 * place)
+        });
+        let mut rng = fastrand::Rng::with_seed(5);
+        for plan in [ring, line, cube] {
+            let (mut correlator, families) =
+                (Correlator::new(&plan, Level::new()), Family::all(&plan.baselines));
+            assert!(families.len() < plan.baselines.len());
+            let spectra = Vec::from_iter(
+                (0..FRAMES_PER_HOP * plan.mics * BINS).map(|_| Complex32::cis(TAU * rng.f32())),
+            );
+            let frames = [Bins { powers: [1.0; USED_BINS], emphases: [1.0; USED_BINS] }; FRAMES_PER_HOP];
+            dispatch!(Level::new(), simd => take_phases(simd, &mut correlator, spectra.as_chunks().0, &frames));
+
+            let mut steer = |families: &[Family]| {
+                let mut maps = vec![[0.0; FRAMES_PER_HOP * BANKS]; plan.directions.len()];
+                for family in families {
+                    let [mut lags, mut table] =
+                        [MOST_LAGS, family.rows()].map(|len| vec![Row::default(); len]);
+                    dispatch!(Level::new(), simd => tabulate(simd, family, &mut correlator, &mut lags, &mut table));
+                    for (map, &toward) in maps.iter_mut().zip(&plan.directions) {
+                        let Tap { below, weights } = family.tap(toward, 0);
+                        for (row, weight) in table[below as usize..].iter().zip(weights) {
+                            let values: &[f32] = bytemuck::cast_slice(row);
+                            map.iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);
+                        }
+                    }
+                }
+                maps.concat()
+            };
+            let alone =
+                Vec::from_iter(plan.baselines.iter().map(|baseline| Family::of(vec![baseline.clone()])));
+            let (ours, wanted) = (steer(&families), steer(&alone));
+            let worst = ours.iter().zip(&wanted).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
+            let largest = wanted.iter().copied().fold(0.0, f32::max);
+            assert!(worst < 1e-4 * largest, "{} microphones: {worst} of {largest}", plan.mics);
+        }
+    }
+}
