@@ -2,7 +2,7 @@
 //!
 //! Their lags all follow one cosine, that of the angle between a direction and their axis. Each correlation is taken as
 //! straight between its lags, so their sum is straight between the *knots* at which any of them has a whole lag. One
-//! sweep over those knots gives it exactly. A ring of 32 microphones has 256 baselines, in 32 families.
+//! sweep over those knots gives it exactly. A small ring of 32 microphones has 256 baselines, in 32 families.
 
 use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
@@ -87,7 +87,9 @@ impl Side {
     fn new(members: &[Baseline], axis: Vec3) -> Self {
         let mut sorted = Vec::new();
         for (index, member) in members.iter().enumerate() {
-            sorted.extend((0..member.reach()).map(|lag| (lag as f32 / member.lag(axis).abs(), index)));
+            // Two microphones abreast of a line may have no length along it.
+            let length = member.lag(axis).abs().max(f32::MIN_POSITIVE);
+            sorted.extend((0..member.reach()).map(|lag| (lag as f32 / length, index)));
         }
         sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
         let mut knots = vec![Vec::new(); members.len()];
@@ -167,6 +169,17 @@ mod tests {
     fn plan_of(mics: usize, position_m: impl Fn(f32) -> [f32; 3]) -> Plan {
         let array = Array::new((0..mics).map(|mic| Mic::new(mic, position_m(mic as f32)))).unwrap();
         Plan::new(&array, &Model::default()).unwrap()
+    }
+
+    #[test]
+    fn a_baseline_of_no_length_leaves_every_tap_between_two_rows() {
+        let families = Family::all(&Baseline::all(&[Vec3::ZERO, 9.5 * Vec3::X, 9.5 * Vec3::X]));
+        assert_eq!(families.len(), 1);
+        for toward in [Vec3::X, Vec3::Y, -Vec3::X] {
+            let Tap { below, weights } = families[0].tap(toward, 0);
+            assert!(below as usize + 1 < families[0].rows() && (0.0..=1.0).contains(&weights[0]));
+        }
+        assert!(families[0].sides.iter().flatten().all(|side| side.cosines.is_sorted()));
     }
 
     #[test]
