@@ -21,20 +21,27 @@ from .scenes import random_scenes
 from .sounds import Corpus
 from .targets import losses, targets
 
-WARM_UP, COOL_DOWN = 0.01, 0.7  # of the steps
+WARM_UP_STEPS = 800
+COOL_DOWN = 0.7  # of the steps
 BATCHES_PER_RENDERING = 3
 REPORT_STEPS = 2400
 
 
 class Pool:
-    """The newest rendered scenes. Each rendering has one kind of array; a batch mixes them."""
+    """The newest rendered scenes. Each rendering has one kind of array; a batch mixes them.
+
+    Rendering often waits for the host, so it has a stream of its own beside the training's.
+    """
 
     def __init__(self, corpus: Corpus, args: argparse.Namespace, first: int) -> None:
         """It begins with the renderings from the one numbered `first` on."""
         self.corpus, self.seed, self.renderings = corpus, args.seed, args.pool
         self.scenes, self.next = BATCHES_PER_RENDERING * args.batch, first
         size = self.renderings * self.scenes
-        self.columns = [part.new_empty(size, *part.shape[1:]) for part in self.render()]
+        self.device = torch.get_device_module(corpus.speech.device)
+        self.stream = self.device.Stream(priority=-1)
+        with self.device.stream(self.stream):
+            self.columns = [part.new_empty(size, *part.shape[1:]) for part in self.render()]
         for _ in range(self.renderings):
             self.refresh()
 
@@ -49,8 +56,13 @@ class Pool:
 
     def refresh(self) -> None:
         oldest = self.next % self.renderings * self.scenes
-        for column, part in zip(self.columns, self.render(), strict=True):
-            column[oldest : oldest + self.scenes] = part
+        training = self.device.current_stream()
+        with self.device.stream(self.stream):
+            parts = self.render()
+            self.stream.wait_stream(training)
+            for column, part in zip(self.columns, parts, strict=True):
+                column[oldest : oldest + self.scenes] = part
+        training.wait_stream(self.stream)
         self.next += 1
 
     def draw(self, scenes: int) -> list[Tensor]:
@@ -128,8 +140,8 @@ def main() -> None:
     print(f"started in {time.monotonic() - began:.0f} s", flush=True)
 
     for steps in range(first_step + 1, args.steps + 1):
-        progress = steps / args.steps
-        optimizer.rate.fill_(args.rate * min(progress / WARM_UP, 1, (1 - progress) / COOL_DOWN))
+        left = 1 - steps / args.steps
+        optimizer.rate.fill_(args.rate * min(steps / WARM_UP_STEPS, 1, left / COOL_DOWN))
         step()
         if steps % steps_per_rendering == 0:
             pool.refresh()
