@@ -3,7 +3,7 @@
 
 // A buffer in global memory. The host's `Span` has the same layout, and has at least
 // SPARE_BYTES of memory from its start even when it is empty.
-constexpr unsigned SPARE_BYTES = 2048;
+constexpr unsigned SPARE_BYTES = 2560;
 
 template <typename T>
 struct Span {
@@ -27,10 +27,10 @@ struct Alarm {
 // is raised only when the thread ends. So a read has no branch, and many can be in flight at once.
 class Guard {
 public:
-    __device__ explicit Guard(Alarm alarm) : alarm_(alarm), sound_(true) {}
+    __device__ explicit Guard(Alarm alarm) : alarm_(alarm), refusal_(0) {}
 
     __device__ ~Guard() {
-        if (!sound_ && alarm_.flag.len > 0) atomicCAS(alarm_.flag.data, 0u, alarm_.stage);
+        if (refusal_ && alarm_.flag.len > 0) atomicCAS(alarm_.flag.data, 0u, refusal_);
     }
 
     // For buffers that the running kernel does not write.
@@ -63,6 +63,13 @@ public:
         return buffer.data[admit(index < buffer.len) ? index : 0];
     }
 
+    template <typename T, unsigned N>
+    __device__ void read(Span<T> buffer, unsigned first, T (&values)[N]) {
+        const T* const start = buffer.data + (admit(first < max(buffer.len, N - 1) - (N - 1)) ? first : 0);
+#pragma unroll
+        for (unsigned i = 0; i < N; ++i) values[i] = start[i];
+    }
+
     template <typename T>
     __device__ void write(Span<T> buffer, unsigned index, T value) {
         if (admit(index < buffer.len)) buffer.data[index] = value;
@@ -70,10 +77,10 @@ public:
 
 private:
     __device__ bool admit(bool inside) {
-        sound_ &= inside;
+        refusal_ = inside ? refusal_ : alarm_.stage;
         return inside;
     }
 
     Alarm alarm_;
-    bool sound_;
+    unsigned refusal_;  // 0 or the stage; a bool would take more instructions
 };

@@ -7,7 +7,7 @@ constexpr unsigned WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
 constexpr unsigned MAX_MICS = 32, MAX_PAIRS = MAX_MICS * (MAX_MICS - 1) / 2;
-constexpr unsigned BINS = 257;
+constexpr unsigned BINS = 257, USED_BINS = BINS - 1;
 constexpr unsigned FRAMES_PER_HOP = 3;
 constexpr unsigned BANKS = 32;
 constexpr unsigned RINGS = 7;
@@ -15,10 +15,15 @@ constexpr unsigned DIRECTIONS = 72 * RINGS;
 constexpr unsigned HEADS = 4;
 constexpr unsigned GROUPS = 8;
 
+// What the host knows of a hop besides its spectra, in floats: [frame][power, emphasis][bin but the last], each
+// frame's count of microphones that are not silent, by how many azimuths the maps move on, and padding.
+constexpr unsigned SOUNDING_AT = FRAMES_PER_HOP * 2 * USED_BINS, ROLL_AT = SOUNDING_AT + FRAMES_PER_HOP;
+constexpr unsigned NOTES_LEN = (ROLL_AT / 8 + 1) * 8;
+
 // Left to itself the assembler saves registers by waiting for each load before it starts the next.
 #define KERNEL(most_threads) extern "C" __global__ void __launch_bounds__(most_threads, 1)
 
-// The locator's kernels have exactly this many threads, and few enough registers for a Nano to run them.
+// The locator's kernels have this many threads, or `convolve` fewer, and few enough registers for a Nano.
 constexpr unsigned THREADS = 256, WARPS = THREADS / WARP;
 #define LOCATOR_KERNEL extern "C" __global__ void __launch_bounds__(THREADS, 2)
 

@@ -30,11 +30,16 @@ KERNEL(256) cross_power(Alarm alarm, CrossPower job) {
     }
 }
 
+// Where the lags are short beside the FFT, a phasor across a STRETCH of bins is a polynomial through NODES of them.
+constexpr unsigned STRETCH = 2 * WARP, NODES = 12;
+
 struct FilterBank {
     Span<const float2> cross;    // [row][bin], where a row is one pair of one frame
     Span<const unsigned> banks;  // [bank]: a Bank
     Span<const float> weights;   // each bank's, without the zeros on either side
     Span<const uint4> steps;     // [lag]: a Step
+    Span<const unsigned> nodes;  // [node]: its bin in a stretch
+    Span<const float4> shares;   // [bin of a stretch][node / 3]: what it hands to three nodes
     Span<float> out;             // [row][bank][lag], with the lags from -reach to reach
     unsigned rows, bins, reach;
     float eps;
@@ -43,35 +48,37 @@ struct FilterBank {
 // out[τ] = Σ_k H[k] · Re(P[k] · exp(-2πi·k·τ/N)) = even[|τ|] ± odd[|τ|], with
 // even = Σ H · Re P · cos and odd = Σ H · Im P · sin.
 //
-// A block owns TEAMS · ROWS rows (x) of one bank (y, the longest first) for a tile of lags from 0 up (z), and
-// visits only that bank's bins. Its warps share out the bins, and take them 32 at a time, over which the phasors
-// come by recurrence. The lanes of a warp form teams, and a lane owns LAGS lags of its team's rows.
-// Shared memory: ROWS · LAGS + 2 float2 for each thread.
+// A block's place says which TEAMS · ROWS rows (x) of which bank (y, the longest first) it owns, for a tile of lags
+// from 0 up (z). It visits only that bank's bins.
+// The lanes of a warp form teams, and a lane owns LAGS lags of its team's rows.
 template <unsigned ROWS, unsigned LAGS, unsigned TEAMS>
-__device__ void filter_bank(Guard& guard, const FilterBank& job) {
-    constexpr unsigned TEAM = WARP / TEAMS, SUMS = ROWS * LAGS, COUPLES = (TEAMS * ROWS + 1) / 2;
-    const unsigned lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, warps = blockDim.x / WARP;
-    const unsigned first_row = blockIdx.x * TEAMS * ROWS, rows = min(TEAMS * ROWS, job.rows - first_row);
-    const unsigned bank_index = gridDim.y - 1 - blockIdx.y;
-    const unsigned own_row = lane / TEAM * ROWS, own_lag = blockIdx.z * LAGS * TEAM + lane % TEAM;
+struct Correlations {
+    static constexpr unsigned TEAM = WARP / TEAMS, COUPLES = (TEAMS * ROWS + 1) / 2;
+    // Two rows at a time is the widest load. The odd stride keeps the teams in different banks of memory.
+    using Staged = float4[WARP + 1];
 
+    Guard& guard;
+    const FilterBank& job;
+    Staged* const staged;  // [couple of rows]: the warp's own
+    const unsigned first_row, bank_index;
+    const unsigned lane = threadIdx.x % WARP, rows = min(TEAMS * ROWS, job.rows - first_row);
+    const unsigned own_row = lane / TEAM * ROWS, own_lag = blockIdx.z * LAGS * TEAM + lane % TEAM;
     const Bank bank = read_bank(guard, job.banks, bank_index);
     uint4 steps[LAGS];
-    guard.read<TEAM>(job.steps, own_lag, steps);
+    float2 waves[LAGS], sums[ROWS][LAGS] = {};  // even, odd
 
-    // Two rows at a time is the widest load. The odd stride keeps the teams in different banks of memory.
-    const auto staged = reinterpret_cast<float4(*)[WARP + 1]>(shared + warp * (SUMS + 2) * WARP / 2);
-    static_assert(2 * COUPLES * (WARP + 1) <= (SUMS + 2) * WARP, "a warp's bins must fit its share");
-    float2 sums[ROWS][LAGS] = {};                                         // even, odd
-    const unsigned share = (bank.bins + warps - 1) >> (__ffs(warps) - 1);  // `warps` is a power of two
-    const unsigned end = min(bank.bins, (warp + 1) * share);
-    for (unsigned start = warp * share; start < end; start += WARP) {
-        const unsigned count = min(WARP, end - start), own_bin = start + min(lane, count - 1);
+    __device__ Correlations(Guard& guard, const FilterBank& job, uint2 place, float4* memory)
+        : guard(guard), job(job), staged(reinterpret_cast<Staged*>(memory)),
+          first_row(place.x * TEAMS * ROWS), bank_index(gridDim.y - 1 - place.y) {
+        guard.read<TEAM>(job.steps, own_lag, steps);
+    }
+
+    // Whitens and weighs up to 32 of the bank's bins. Zeros follow them.
+    __device__ void stage(unsigned start, unsigned count) {
+        const unsigned own_bin = start + min(lane, count - 1);
         const float weight = guard.read(job.weights, bank.offset + own_bin) * (lane < count);
-        float2 cross[TEAMS * ROWS], waves[LAGS];
+        float2 cross[TEAMS * ROWS];
         guard.read(job.cross, first_row * job.bins + bank.first_bin + own_bin, job.bins, rows, cross);
-#pragma unroll
-        for (unsigned i = 0; i < LAGS; ++i) waves[i] = step_of(steps[i]).phasor_at(bank.first_bin + start);
 #pragma unroll
         for (unsigned couple = 0; couple < COUPLES; ++couple) {
             const float2 first = whiten(cross[2 * couple], job.eps, weight);
@@ -79,43 +86,71 @@ __device__ void filter_bank(Guard& guard, const FilterBank& job) {
             staged[couple][lane] = make_float4(first.x, first.y, second.x, second.y);
         }
         __syncwarp();
-#pragma unroll 1
-        for (unsigned four = 0; four < count; four += 4) {
-#pragma unroll
-            for (unsigned bin = 0; bin < 4; ++bin) {
-#pragma unroll
-                for (unsigned row = 0; row < ROWS; ++row) {
-                    const float4 two = staged[own_row / 2 + row / 2][four + bin];
-#pragma unroll
-                    for (unsigned i = 0; i < LAGS; ++i) {
-                        sums[row][i].x += (row % 2 ? two.z : two.x) * waves[i].x;
-                        sums[row][i].y += (row % 2 ? two.w : two.y) * waves[i].y;
-                    }
-                }
-#pragma unroll
-                for (unsigned i = 0; i < LAGS; ++i) waves[i] = step_of(steps[i]).advance(waves[i]);
-            }
-        }
-        __syncwarp();
     }
 
-    const unsigned lags = 2 * job.reach + 1;
-    const auto store = [&](unsigned row, unsigned i, float2 sum) {
-        const unsigned centre = ((first_row + own_row + row) * gridDim.y + bank_index) * lags + job.reach;
+    __device__ void turn_to(unsigned bin) {
+#pragma unroll
+        for (unsigned i = 0; i < LAGS; ++i) waves[i] = step_of(steps[i]).phasor_at(bank.first_bin + bin);
+    }
+
+    __device__ void advance() {
+#pragma unroll
+        for (unsigned i = 0; i < LAGS; ++i) waves[i] = step_of(steps[i]).advance(waves[i]);
+    }
+
+    __device__ void add(unsigned slot) {
+#pragma unroll
+        for (unsigned row = 0; row < ROWS; ++row) {
+            const float4 two = staged[own_row / 2 + row / 2][slot];
+#pragma unroll
+            for (unsigned i = 0; i < LAGS; ++i) {
+                sums[row][i].x += (row % 2 ? two.z : two.x) * waves[i].x;
+                sums[row][i].y += (row % 2 ? two.w : two.y) * waves[i].y;
+            }
+        }
+    }
+
+    __device__ void store(unsigned row, unsigned i, float2 sum) const {
+        const unsigned centre = ((first_row + own_row + row) * gridDim.y + bank_index) * (2 * job.reach + 1) + job.reach;
         const unsigned lag = own_lag + i * TEAM;
         if (lag <= job.reach && own_row + row < rows) {
             guard.write(job.out, centre - lag, sum.x - sum.y);
             guard.write(job.out, centre + lag, sum.x + sum.y);
         }
-    };
-    if (warps == 1) {
-#pragma unroll
-        for (unsigned part = 0; part < SUMS; ++part) store(part / LAGS, part % LAGS, sums[part / LAGS][part % LAGS]);
-        return;
     }
+
+    __device__ void store_all() const {
+#pragma unroll
+        for (unsigned part = 0; part < ROWS * LAGS; ++part) store(part / LAGS, part % LAGS, sums[part / LAGS][part % LAGS]);
+    }
+};
+
+// The warps share out the bins, and take them 32 at a time, over which the phasors come by recurrence.
+// Shared memory: ROWS · LAGS + 2 float2 for each thread.
+template <unsigned ROWS, unsigned LAGS>
+__device__ void bin_by_bin(Guard& guard, const FilterBank& job) {
+    constexpr unsigned SUMS = ROWS * LAGS;
+    const unsigned lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, warps = blockDim.x / WARP;
+    Correlations<ROWS, LAGS, 1> own(guard, job, {blockIdx.x, blockIdx.y}, shared + warp * (SUMS + 2) * WARP / 2);
+    static_assert((ROWS + 1) * (WARP + 1) <= (SUMS + 2) * WARP, "a warp's bins must fit its share");
+    const unsigned share = (own.bank.bins + warps - 1) >> (__ffs(warps) - 1);  // `warps` is a power of two
+    const unsigned end = min(own.bank.bins, (warp + 1) * share);
+    for (unsigned start = warp * share; start < end; start += WARP) {
+        const unsigned count = min(WARP, end - start);
+        own.turn_to(start);
+        own.stage(start, count);
+#pragma unroll 1
+        for (unsigned four = 0; four < count; four += 4) {
+#pragma unroll
+            for (unsigned bin = 0; bin < 4; ++bin) own.add(four + bin), own.advance();
+        }
+        __syncwarp();
+    }
+    if (warps == 1) return own.store_all();
+
     const auto parts = reinterpret_cast<float2(*)[SUMS + 2][WARP]>(shared);
 #pragma unroll
-    for (unsigned part = 0; part < SUMS; ++part) parts[warp][part][lane] = sums[part / LAGS][part % LAGS];
+    for (unsigned part = 0; part < SUMS; ++part) parts[warp][part][lane] = own.sums[part / LAGS][part % LAGS];
     __syncthreads();
     for (unsigned part = warp; part < SUMS; part += warps) {
         float2 sum = make_float2(0.0f, 0.0f);
@@ -124,27 +159,65 @@ __device__ void filter_bank(Guard& guard, const FilterBank& job) {
             const float2 term = parts[other][part][lane];
             sum = make_float2(sum.x + term.x, sum.y + term.y);
         }
-        store(part / LAGS, part % LAGS, sum);
+        own.store(part / LAGS, part % LAGS, sum);
     }
 }
 
 // A few rows finish soonest spread over many blocks; many rows are cheapest when they share phasors.
 KERNEL(512) filter_bank_1(Alarm alarm, FilterBank job) {
     Guard guard(alarm);
-    filter_bank<1, 1, 1>(guard, job);
+    bin_by_bin<1, 1>(guard, job);
 }
 
 KERNEL(256) filter_bank_4(Alarm alarm, FilterBank job) {
     Guard guard(alarm);
-    filter_bank<4, 2, 1>(guard, job);
+    bin_by_bin<4, 2>(guard, job);
 }
 
 KERNEL(256) filter_bank_8(Alarm alarm, FilterBank job) {
     Guard guard(alarm);
-    filter_bank<8, 2, 1>(guard, job);
+    bin_by_bin<8, 2>(guard, job);
 }
 
+// The bins of a stretch hand themselves to its nodes, by Lagrange's weights, and only the nodes meet the lags.
+// While they do, a lane owns three nodes of two rows. A block is one warp.
 KERNEL(32) filter_bank_16(Alarm alarm, FilterBank job) {
     Guard guard(alarm);
-    filter_bank<8, 4, 2>(guard, job);
+    // Blocks that run together have the same rows, whose bins they then share in the cache.
+    const unsigned block = blockIdx.y * gridDim.x + blockIdx.x;
+    Correlations<8, 4, 2> own(guard, job, {block / gridDim.y, block % gridDim.y}, shared);
+    const unsigned couple = own.lane / 4, part = own.lane % 4;
+    for (unsigned stretch = 0; stretch < own.bank.bins; stretch += STRETCH) {
+        float4 nodes[3] = {};
+#pragma unroll 1
+        for (unsigned start = stretch; start < min(own.bank.bins, stretch + STRETCH); start += WARP) {
+            const unsigned count = min(WARP, own.bank.bins - start);
+            own.stage(start, count);
+#pragma unroll 1
+            for (unsigned eight = 0; eight < count; eight += 8) {
+                float4 shares[8];
+                guard.read<NODES / 3>(job.shares, (start - stretch + eight) * (NODES / 3) + part, shares);
+#pragma unroll
+                for (unsigned bin = 0; bin < 8; ++bin) {
+                    const float4 two = own.staged[couple][eight + bin];
+                    nodes[0] = add_scaled(nodes[0], two, shares[bin].x);
+                    nodes[1] = add_scaled(nodes[1], two, shares[bin].y);
+                    nodes[2] = add_scaled(nodes[2], two, shares[bin].z);
+                }
+            }
+            __syncwarp();
+        }
+#pragma unroll
+        for (unsigned i = 0; i < 3; ++i) own.staged[couple][3 * part + i] = nodes[i];
+        __syncwarp();
+#pragma unroll 1
+        for (unsigned four = 0; four < NODES; four += 4) {
+            unsigned bins[4];
+            guard.read(job.nodes, four, bins);
+#pragma unroll
+            for (unsigned i = 0; i < 4; ++i) own.turn_to(stretch + bins[i]), own.add(four + i);
+        }
+        __syncwarp();
+    }
+    own.store_all();
 }

@@ -31,7 +31,7 @@ struct History {
 
 struct Gate {
     Span<const float4> summaries;  // [frame][bank]: a BankSummary
-    Span<const float> sounding;    // [frame], on the host: the microphones that are not silent
+    Span<const float> notes;       // [hop][NOTES_LEN]
     Span<const float> fixed_cues;  // [bank][3]
     Span<const float2> before;     // [running mean][bank], as the last batch left them
     Span<float2> after;
@@ -42,7 +42,7 @@ struct Gate {
 __device__ inline void write_cues(Guard& guard, const Gate& job) {
     static_assert(BANKS == WARP, "a lane owns a bank");
     const unsigned bank = threadIdx.x, frame = blockIdx.y;
-    const float sounding = guard.read(job.sounding, frame);
+    const float sounding = guard.read(job.notes, frame / FRAMES_PER_HOP * NOTES_LEN + SOUNDING_AT + frame % FRAMES_PER_HOP);
     History past;
     float fixed[3];
     guard.read<BANKS>(job.before, bank, past.means);

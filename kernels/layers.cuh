@@ -8,6 +8,7 @@
 // neighbours share all taps but one. Its lanes form a slice for each position, and the slices share out the inputs.
 constexpr unsigned TILE = 8, GROUP = 16;
 constexpr unsigned CHUNK = 4 * TILE;  // inputs that a warp takes in one step
+constexpr unsigned CHUNK_BYTES = CHUNK * sizeof(float);
 constexpr unsigned NOWHERE = ~0u;
 
 enum Role { PLAIN, RESIDUAL, MEMORY, HEAD };
@@ -33,11 +34,12 @@ struct Layer {
     unsigned taps;
     unsigned chunks;   // of a position's inputs
     unsigned table;    // [block]: for each chunk that it stages, where that lies in an item; then its tiles' positions
-    unsigned weights;  // [group]: [quad] of the bias, then [tap][chunk][input of a slice][slice][quad]
+    unsigned weights;  // [group]: [slice][quad] of the bias, then [tap][chunk][input of a slice][slice][quad]
     unsigned memory;   // [position][channel / 2]
 
     __device__ unsigned rows_per_tile() const { return TILE + taps - 1; }
     __device__ unsigned staged_chunks() const { return tiles * rows_per_tile() * chunks; }
+    __device__ unsigned staged_parts() const { return staged_chunks() * (TILE / 2); }
     __device__ unsigned own_table() const { return table + blockIdx.x * (staged_chunks() + tiles * TILE); }
 };
 
@@ -54,6 +56,18 @@ __device__ inline float next_memory(float mean, float value, float gate) {
     return fmaf(mean - value, __expf(-fade), value);
 }
 
+// Keeps the compiler from working out a value anew at each use, which it does to spare a register.
+__device__ inline unsigned opaque(unsigned value) {
+    asm("" : "+r"(value));
+    return value;
+}
+
+// What a warp needs for one group of one tile, and can fetch before the layer's input is there.
+struct Task {
+    unsigned tile, quad, position, first_weight;
+    float4 bias, weights[4];  // those of the first step
+};
+
 // A block's work on one layer of one item (y).
 struct Convolution {
     Guard& guard;
@@ -64,48 +78,67 @@ struct Convolution {
 
     __device__ unsigned first_row() const { return blockIdx.y * chain.positions; }
 
+    // Where a part of what the block stages lies in an item. A part is two quads.
+    __device__ unsigned source_of(unsigned part) const {
+        return part < layer.staged_parts() ? guard.read(chain.tables, layer.own_table() + part / (TILE / 2)) : NOWHERE;
+    }
+
     // Copies the rows that the block's tiles read to shared memory, as [tile][row][chunk], and rectifies them.
-    __device__ void stage() const {
+    __device__ void stage(unsigned source) const {
         const float floor = layer.role == PLAIN ? -3.40282347e38f : 0.0f;
+        const auto rectified = [=](float4 x) {
+            return make_float4(fmaxf(x.x, floor), fmaxf(x.y, floor), fmaxf(x.z, floor), fmaxf(x.w, floor));
+        };
 #pragma unroll 1
-        for (unsigned quad = threadIdx.x; quad < layer.staged_chunks() * TILE; quad += THREADS) {
-            const unsigned source = guard.read(chain.tables, layer.own_table() + quad / TILE);
-            float4 x = {};
-            if (source != NOWHERE) x = guard.read(input.as<float4>(), first_row() * input_width / 4 + source + quad % TILE);
-            shared[quad] = make_float4(fmaxf(x.x, floor), fmaxf(x.y, floor), fmaxf(x.z, floor), fmaxf(x.w, floor));
+        for (unsigned part = threadIdx.x; part < layer.staged_parts(); source = source_of(part += blockDim.x)) {
+            const unsigned quad = first_row() * input_width / 4 + source + part % (TILE / 2) * 2;
+            float4 two[2] = {};
+            if (source != NOWHERE) guard.read(input.as<float4>(), quad, two);
+            shared[2 * part] = rectified(two[0]), shared[2 * part + 1] = rectified(two[1]);
         }
     }
 
-    // Returns four outputs, without their bias, at the position of the lane's slice.
+    __device__ Task fetch(unsigned index) const {
+        const unsigned tile = layer.tiles == 1 ? 0 : index / layer.groups, group = index - tile * layer.groups;
+        const unsigned lane = threadIdx.x % WARP;
+        const unsigned first = layer.weights + group * (1 + layer.taps * layer.chunks * 4) * WARP + lane;
+        float4 stored[5];
+        guard.read<WARP>(chain.weights, first, stored);
+        const unsigned position = guard.read(chain.tables, layer.own_table() + layer.staged_chunks() + tile * TILE + lane / 4);
+        return {tile, group * (GROUP / 4) + lane % 4, position, first + WARP, stored[0], {stored[1], stored[2], stored[3], stored[4]}};
+    }
+
+    // Returns four outputs at the position of the lane's slice.
     //
     // Sum i is that of position i ^ slice. So when the slices add theirs up, each hands on its upper half
     // in every round, and the one sum that it is left with is its own.
-    __device__ float4 multiply(unsigned tile, unsigned first_weight) const {
-        const unsigned lane = threadIdx.x % WARP, slice = lane / 4, steps = layer.taps * layer.chunks;
-        const float4* rows[TILE];
+    __device__ float4 multiply(Task& task) const {
+        const unsigned slice = threadIdx.x % WARP / 4, steps = layer.taps * layer.chunks;
+        const unsigned row_bytes = layer.chunks * CHUNK_BYTES, first = task.tile * layer.rows_per_tile() * row_bytes + slice * 16;
+        unsigned rows[TILE];  // where their next two steps' inputs lie, in bytes of shared memory
 #pragma unroll
-        for (unsigned i = 0; i < TILE; ++i) {
-            rows[i] = shared + (tile * layer.rows_per_tile() + (i ^ slice)) * layer.chunks * TILE + slice;
-        }
-        float4 sums[TILE] = {}, even[4], odd[4];
+        for (unsigned i = 0; i < TILE; ++i) rows[i] = (i ^ slice) * row_bytes + first;
+
+        float4 sums[TILE] = {task.bias}, (&even)[4] = task.weights, odd[4];
         const auto fetch = [&](unsigned step, float4(&weights)[4]) {
-            if (step < steps) guard.read<WARP>(chain.weights, first_weight + step * 4 * WARP + lane, weights);
+            if (step < steps) guard.read<WARP>(chain.weights, task.first_weight + step * 4 * WARP, weights);
         };
-        const auto add = [&](unsigned step, const float4(&weights)[4]) {
+        const auto add = [&](bool is_odd, const float4(&weights)[4]) {
 #pragma unroll
             for (unsigned i = 0; i < TILE; ++i) {
-                const float4 x = rows[i][step * TILE];
+                const float4 x = *reinterpret_cast<const float4*>(reinterpret_cast<const char*>(shared) + rows[i] + is_odd * CHUNK_BYTES);
+                if (is_odd) rows[i] = opaque(rows[i] + 2 * CHUNK_BYTES);
                 sums[i] = add_scaled(add_scaled(sums[i], weights[0], x.x), weights[1], x.y);
                 sums[i] = add_scaled(add_scaled(sums[i], weights[2], x.z), weights[3], x.w);
             }
         };
-        // A step's weights travel during the step before.
-        fetch(0, even);
+        // A step's weights travel during the step before. Outside the loop, the first needs no sums to be cleared.
+        fetch(1, odd), add(false, even);
 #pragma unroll 1
-        for (unsigned step = 0; step < steps; step += 2) {
-            fetch(step + 1, odd), add(step, even);
+        for (unsigned step = 1; step < steps; step += 2) {
+            fetch(step + 1, even), add(true, odd);
             if (step + 1 == steps) break;
-            fetch(step + 2, even), add(step + 1, odd);
+            fetch(step + 2, odd), add(false, even);
         }
         hand_on<4>(sums), hand_on<2>(sums), hand_on<1>(sums);
         return sums[0];
@@ -121,31 +154,34 @@ struct Convolution {
         }
     }
 
-    __device__ void compute(unsigned tile, unsigned group) const {
-        const unsigned lane = threadIdx.x % WARP, quad = group * (GROUP / 4) + lane % 4;
-        const unsigned weights = layer.weights + group * (1 + layer.taps * layer.chunks * 4) * WARP;
-        const unsigned position = guard.read(chain.tables, layer.own_table() + layer.staged_chunks() + tile * TILE + lane / 4);
-        const float4 bias = guard.read(chain.weights, weights + lane % 4);
-        float4 out = add_scaled(bias, multiply(tile, weights + WARP), 1.0f);
-        if (position == NOWHERE) return;
-
-        const unsigned row = first_row() + position, quads = layer.groups * (GROUP / 4);
-        if (layer.role == HEAD) return guard.write(chain.output.as<float4>(), row * quads + quad, out);
-        if (layer.role == RESIDUAL) out = add_scaled(guard.read(input.as<float4>(), row * input_width / 4 + quad), out, 1.0f);
-        if (layer.role != MEMORY) return guard.write(chain.signal.as<float4>(), row * chain.width / 4 + quad, out);
-
-        // Here the four outputs are two channels' values, and then their gates.
-        float2 signal = guard.read(input.as<float2>(), row * input_width / 2 + quad);
-        if (chain.gated.len) {
-            guard.write(chain.gated.as<float4>(), row * quads + quad, out);
-        } else {
-            const unsigned cell = layer.memory + position * quads + quad;
-            float2 means = guard.read(chain.memories.as<float2>(), cell);
-            means = make_float2(next_memory(means.x, out.x, out.z), next_memory(means.y, out.y, out.w));
-            guard.write(chain.memories.as<float2>(), cell, means);
-            signal = make_float2(signal.x + means.x, signal.y + means.y);
+    __device__ void compute(Task& task) const {
+        const bool is_kept = task.position != NOWHERE, remembers = layer.role == MEMORY && chain.gated.len == 0;
+        const unsigned row = first_row() + task.position, quad = task.quad, quads = layer.groups * (GROUP / 4);
+        const unsigned cell = layer.memory + task.position * quads + quad;
+        // What the outputs are added to travels while they are computed. For a memory, whose four outputs are two
+        // channels' values and then their gates, that is the signal and then the means.
+        float4 before = {};
+        if (is_kept && layer.role == RESIDUAL) before = guard.read(input.as<float4>(), row * input_width / 4 + quad);
+        if (is_kept && layer.role == MEMORY) {
+            const float2 signal = guard.read(input.as<float2>(), row * input_width / 2 + quad);
+            const float2 means = remembers ? guard.read(chain.memories.as<float2>(), cell) : float2{};
+            before = {signal.x, signal.y, means.x, means.y};
         }
-        guard.write(chain.signal.as<float2>(), row * chain.width / 2 + quad, signal);
+        const float4 out = multiply(task);
+        if (!is_kept) return;
+
+        if (layer.role == HEAD) return guard.write(chain.output.as<float4>(), row * quads + quad, out);
+        if (layer.role != MEMORY) {
+            return guard.write(chain.signal.as<float4>(), row * chain.width / 4 + quad, add_scaled(before, out, 1.0f));
+        }
+        float2 means = {};
+        if (remembers) {
+            means = make_float2(next_memory(before.z, out.x, out.z), next_memory(before.w, out.y, out.w));
+            guard.write(chain.memories.as<float2>(), cell, means);
+        } else {
+            guard.write(chain.gated.as<float4>(), row * quads + quad, out);
+        }
+        guard.write(chain.signal.as<float2>(), row * chain.width / 2 + quad, float2{before.x + means.x, before.y + means.y});
     }
 };
 
@@ -155,13 +191,17 @@ __device__ inline void run_chain(Guard& guard, const Chain& chain) {
     for (unsigned index = 0; index < chain.layers.len / 2; ++index) {
         const Layer layer = read_layer(guard, chain, index);
         const Convolution own{guard, chain, layer, index ? chain.signal : chain.input, index ? chain.width : chain.input_width};
+        const unsigned tasks = layer.tiles * layer.groups, source = own.source_of(threadIdx.x);
+        unsigned next = threadIdx.x / WARP;
+        Task task;
+        if (next < tasks) task = own.fetch(next);
         __syncthreads();
-        own.stage();
+        own.stage(source);
         __syncthreads();
 #pragma unroll 1
-        for (unsigned task = threadIdx.x / WARP; task < layer.tiles * layer.groups; task += WARPS) {
-            const unsigned tile = layer.tiles == 1 ? 0 : task / layer.groups;
-            own.compute(tile, task - tile * layer.groups);
+        while (next < tasks) {
+            own.compute(task);
+            if ((next += blockDim.x / WARP) < tasks) task = own.fetch(next);
         }
     }
 }

@@ -6,3 +6,4 @@
 #include "operators.cu"
 #include "steer.cu"
 #include "vote.cu"
+#include "whiten.cu"

@@ -1,4 +1,4 @@
-// From the microphones' spectra to each bank's map of directions: GCC-PHAT and steering in one pass through
+// From the microphones' phases to each bank's map of directions: GCC-PHAT and steering in one pass through
 // shared memory. src/engine/cuda/rounds.rs lays out that memory and makes the tables.
 
 #include "phases.cuh"
@@ -11,10 +11,8 @@ constexpr unsigned CROSS_TEAM = 16;  // threads that share a cross-power spectru
 constexpr unsigned TURNS_OF_BINS = 2;  // no bank has more than 64 bins
 
 struct Steer {
-    Span<const float2> spectra;     // [frame][mic][bin], on the host
-    Span<const float> bins;         // [frame][power, emphasis][bin but the last], on the host
-    Span<const float> sounding;     // [frame], on the host
-    Span<const unsigned> rolls;     // [hop], on the host: by how many azimuths its maps move on
+    Span<const float2> phases;      // [hop][mic][bin but the last][frame], and then a spare row
+    Span<const float> notes;        // [hop][NOTES_LEN]
     Span<const unsigned> banks;     // [bank]: a Bank
     Span<const float> weights;
     Span<const float> srp_weights;  // [bank]
@@ -34,7 +32,7 @@ struct Steer {
 __shared__ __align__(8) float bin_weights[TURNS_OF_BINS * WARP * FRAMES_PER_HOP];
 
 // A block's view of its work. Shared memory has a row of phases for each microphone, two slots of zeros, and then
-// a row of cross power and the slots of each piece. A row is float2 [bin][frame], padded with zeros to an even
+// a row of cross power and the slots of each piece. A row is float2 [bin][frame], padded to an even
 // number of bins. A slot has the three frames' correlations at one lag.
 struct BankOfHop {
     Guard& guard;
@@ -48,15 +46,19 @@ struct BankOfHop {
     //
     // The weights are scaled so that the maps become means over the pairs, and those of noise are as large as they
     // would be without the emphasis.
-    __device__ float2 weigh_bins(unsigned frame, const float (&heard)[TURNS_OF_BINS][2], float sounding) const {
-        const unsigned lane = threadIdx.x % WARP;
+    __device__ float2 weigh_bins(unsigned frame) const {
+        const unsigned lane = threadIdx.x % WARP, notes = blockIdx.y * NOTES_LEN;
+        const float sounding = guard.read(job.notes, notes + SOUNDING_AT + frame);
         float power = 0.0f, plain = 0.0f, emphasised = 0.0f, total = 0.0f, products[TURNS_OF_BINS];
 #pragma unroll
         for (unsigned turn = 0; turn < TURNS_OF_BINS; ++turn) {
-            const unsigned bin = turn * WARP + lane;
-            const float weight = guard.read(job.weights, bank.offset + min(bin, bank.bins - 1)) * (bin < bank.bins);
-            products[turn] = weight * heard[turn][1];
-            power += weight * heard[turn][0], total += products[turn];
+            const unsigned bin = min(turn * WARP + lane, bank.bins - 1);
+            const float weight = guard.read(job.weights, bank.offset + bin) * (turn * WARP + lane < bank.bins);
+            float heard[2];
+            guard.read<USED_BINS>(job.notes, notes + 2 * USED_BINS * frame + bank.first_bin + bin, heard);
+            if (turn * WARP + lane >= bank.bins) heard[0] = 0.0f;  // it may be infinite
+            products[turn] = weight * heard[1];
+            power += weight * heard[0], total += products[turn];
             plain += weight * weight, emphasised += products[turn] * products[turn];
         }
         const float per_pair = __fdividef(2.0f, sounding * (sounding - 1.0f));
@@ -68,27 +70,18 @@ struct BankOfHop {
         return make_float2(warp_sum(power), fmaxf(scale * warp_sum(total), 1e-3f));
     }
 
-    // The phase of a product is the sum of the phases, so each microphone is whitened just once.
-    __device__ void whiten_microphones() const {
-        const unsigned lane = threadIdx.x % WARP;
+    // Copies the bank's bins to shared memory. One that pads a row has no weight.
+    __device__ void stage_phases() const {
+        const unsigned lane = threadIdx.x % WARP, len = even_bins() * FRAMES_PER_HOP;
+#pragma unroll 1
         for (unsigned mic = threadIdx.x / WARP; mic < job.mics; mic += WARPS) {
-            float2* const phases = reinterpret_cast<float2*>(shared + mic * job.row_len);
-            // All reads from the host start before the first is needed.
-            float2 heard[TURNS_OF_BINS][FRAMES_PER_HOP] = {};
-            const unsigned first = (blockIdx.y * FRAMES_PER_HOP * job.mics + mic) * BINS + bank.first_bin;
+            float2* const row = reinterpret_cast<float2*>(shared + mic * job.row_len) + lane;
+            float2 phases[TURNS_OF_BINS * FRAMES_PER_HOP];
+            const unsigned first_bin = (blockIdx.y * job.mics + mic) * USED_BINS + bank.first_bin;
+            guard.read<WARP>(job.phases, first_bin * FRAMES_PER_HOP + lane, phases);
 #pragma unroll
-            for (unsigned turn = 0; turn < TURNS_OF_BINS; ++turn) {
-                const unsigned bin = turn * WARP + lane;
-                if (bin < bank.bins) guard.read(job.spectra, first + bin, job.mics * BINS, FRAMES_PER_HOP, heard[turn]);
-            }
-#pragma unroll
-            for (unsigned turn = 0; turn < TURNS_OF_BINS; ++turn) {
-                const unsigned bin = turn * WARP + lane;
-                if (bin >= even_bins()) break;
-#pragma unroll
-                for (unsigned frame = 0; frame < FRAMES_PER_HOP; ++frame) {
-                    phases[bin * FRAMES_PER_HOP + frame] = whiten(heard[turn][frame], 0.0f, 1.0f);
-                }
+            for (unsigned i = 0; i < TURNS_OF_BINS * FRAMES_PER_HOP; ++i) {
+                if (i * WARP + lane < len) row[i * WARP] = phases[i];
             }
         }
     }
@@ -178,23 +171,13 @@ LOCATOR_KERNEL steer(Alarm alarm, Steer job) {
     Guard guard(alarm);
     const unsigned bank = BANKS - 1 - blockIdx.x, hop = blockIdx.y, warp = threadIdx.x / WARP;
     const BankOfHop own{guard, job, read_bank(guard, job.banks, bank)};
+    const unsigned roll = guard.read(job.notes, hop * NOTES_LEN + ROLL_AT), frame = hop * FRAMES_PER_HOP + warp;
+    const float to_srp = guard.read(job.srp_weights, bank) * (1.0f / FRAMES_PER_HOP);
 
-    // The first warps have a frame each. What they ask of the host travels while they whiten.
-    __shared__ unsigned roll;
-    const unsigned asked_roll = threadIdx.x == 0 ? guard.read(job.rolls, hop) : 0, frame = hop * FRAMES_PER_HOP + warp;
-    float sounding = 0.0f, heard[TURNS_OF_BINS][2] = {};
-    if (warp < FRAMES_PER_HOP) {
-        sounding = guard.read(job.sounding, frame);
-#pragma unroll
-        for (unsigned turn = 0; turn < TURNS_OF_BINS; ++turn) {
-            const unsigned bin = turn * WARP + threadIdx.x % WARP;
-            if (bin < own.bank.bins) guard.read<BINS - 1>(job.bins, 2 * (BINS - 1) * frame + own.bank.first_bin + bin, heard[turn]);
-        }
-    }
-    own.whiten_microphones();
+    // The first warps have a frame each.
     float2 power_and_ceiling = {};
-    if (warp < FRAMES_PER_HOP) power_and_ceiling = own.weigh_bins(warp, heard, sounding);
-    if (threadIdx.x == 0) roll = asked_roll;
+    if (warp < FRAMES_PER_HOP) power_and_ceiling = own.weigh_bins(warp);
+    own.stage_phases();
     // A direction that has no lag in a piece reads these.
     if (threadIdx.x < 2) shared[job.mics * job.row_len + threadIdx.x] = make_float4(0.0f, 0.0f, 0.0f, 0.0f);
     __syncthreads();
@@ -225,7 +208,6 @@ LOCATOR_KERNEL steer(Alarm alarm, Steer job) {
     }
     __syncthreads();
 
-    const float to_srp = guard.read(job.srp_weights, bank) * (1.0f / FRAMES_PER_HOP);
 #pragma unroll
     for (unsigned i = 0; i < 2; ++i) {
         const unsigned direction = i * THREADS + threadIdx.x;

@@ -5,7 +5,7 @@
 struct Vote {
     Span<const float4> shapes;   // [hop][bank][direction]: of each frame, and then the bank's share of SRP
     Span<const float4> gates;    // [frame][bank][GROUP / 4]: HEADS weights, HEADS sharpnesses
-    Span<const unsigned> rolls;  // [hop], on the host: by how many azimuths the shapes have moved on
+    Span<const float> notes;     // [hop][NOTES_LEN]
     Span<float> srp;             // [hop][direction], on the host
     Chain chain;                 // its input becomes the votes: [hop][direction][head][group]
 };
@@ -21,7 +21,7 @@ LOCATOR_KERNEL vote(Alarm alarm, Vote job) {
     __shared__ float powers[GROUPS][OWN];
     Guard guard(alarm);
     const unsigned hop = blockIdx.y, first = blockIdx.x * OWN, lane = threadIdx.x % WARP, group = threadIdx.x / WARP;
-    const unsigned roll = threadIdx.x < OWN ? guard.read(job.rolls, hop) : 0;
+    const unsigned roll = guard.read(job.notes, hop * NOTES_LEN + ROLL_AT);
     float4 shapes[2][PER_GROUP];
 #pragma unroll
     for (unsigned i = 0; i < 2; ++i) {

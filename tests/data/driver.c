@@ -85,17 +85,21 @@ int cuStreamSynchronize(void* stream) { return require(!recording, "a wait durin
 int cuCtxSynchronize(void) { return nothing(); }
 int cuEventRecord(void* event, void* stream) { return nothing(); }
 
-int cuEventQuery(void* event) {
+static int finish(void) {
+    if (launched && ++runs == setting("FAULT_AT", -1)) fault = ILLEGAL_ADDRESS;
+    launched = 0;
+    return nothing();
+}
+
+int cuStreamQuery(void* stream) {
     IN_CONTEXT;
     static int asked;
-    return require(!setting("IS_SLOW", 0), "a wait that spins on a slow GPU"), ++asked % 3 ? NOT_READY : OK;
+    return require(!setting("IS_SLOW", 0), "a wait that spins on a slow GPU"), ++asked % 3 ? NOT_READY : finish();
 }
 
 int cuEventSynchronize(void* event) {
     if (setting("IS_SLOW", 0)) usleep(1000);
-    if (launched && ++runs == setting("FAULT_AT", -1)) fault = ILLEGAL_ADDRESS;
-    launched = 0;
-    return nothing();
+    return finish();
 }
 
 int cuModuleLoadData(void** module, const char* ptx) {

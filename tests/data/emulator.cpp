@@ -94,7 +94,7 @@ static std::function<Work(void**)> binder(void (*kernel)(Alarm, Job)) {
 #define NAMED(kernel) {#kernel, binder(kernel)}
 static const std::map<std::string, std::function<Work(void**)>> KERNELS = {
     NAMED(cross_power), NAMED(filter_bank_1), NAMED(filter_bank_4), NAMED(filter_bank_8), NAMED(filter_bank_16),
-    NAMED(steer), NAMED(gate), NAMED(vote), NAMED(convolve), NAMED(remember),
+    NAMED(whiten_spectra), NAMED(steer), NAMED(gate), NAMED(vote), NAMED(convolve), NAMED(remember),
     NAMED(convolve_tiles), NAMED(slide_window), NAMED(reduce_rows), NAMED(combine)};
 
 struct Launch {

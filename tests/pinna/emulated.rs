@@ -31,6 +31,20 @@ fn the_operators_agree_with_onnxruntime_as_planned_for_a_small_gpu_and_a_large_o
     }
 }
 
+/// So many rows at once, with short lags, reach the form of the kernel that condenses the bins.
+#[test]
+fn the_features_of_many_pairs_are_those_of_the_cpu() {
+    let scene = Scene::around(&ring(8, 0.04), 0.3).talker(100.0, 10.0, 0.0..0.3);
+    let sandbox = emulating(Sandbox::new().with("in.wav", scene.wav()));
+    let [emulated, cpu] = ["cuda", "cpu"].map(|backend| {
+        let run = on_jetson(&sandbox, &format!("features in.wav --out - --backend {backend}"), &[]);
+        assert_eq!(run.status, 0, "{}", run.stderr);
+        Vec::from_iter(run.stdout[128..].as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)))
+    });
+    assert_eq!([emulated.len(), cpu.len()], [28 * 40 * 121; 2]);
+    assert!(emulated.iter().zip(&cpu).all(|(a, b)| (a - b).abs() < 1e-5));
+}
+
 /// The angles of all reports, and the beam.
 fn heard(sandbox: &Sandbox, flags: &str, backend: &str) -> (Vec<f64>, Vec<f32>) {
     let replay = format!("replay in.wav --array array.toml --headless --log - --backend {backend} {flags}");

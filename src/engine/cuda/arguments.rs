@@ -44,17 +44,23 @@ arguments! {
         banks: Span<'a, u32>,
         weights: Span<'a, f32>,
         steps: Span<'a, [u32; 4]>,
+        nodes: Span<'a, u32>,
+        shares: Span<'a, [f32; 4]>,
         out: Span<'a, f32>,
         rows: u32,
         bins: u32,
         reach: u32,
         eps: f32,
     }
-    Steer for [Steer] {
+    Whiten for [WhitenSpectra] {
         spectra: Span<'a, Complex32>,
-        bins: Span<'a, f32>,
-        sounding: Span<'a, f32>,
-        rolls: Span<'a, u32>,
+        host_notes: Span<'a, [f32; 4]>,
+        phases: Span<'a, Complex32>,
+        notes: Span<'a, [f32; 4]>,
+    }
+    Steer for [Steer] {
+        phases: Span<'a, Complex32>,
+        notes: Span<'a, f32>,
         banks: Span<'a, u32>,
         weights: Span<'a, f32>,
         srp_weights: Span<'a, f32>,
@@ -85,7 +91,7 @@ arguments! {
     }
     Gate for [Gate] {
         summaries: Span<'a, [f32; 4]>,
-        sounding: Span<'a, f32>,
+        notes: Span<'a, f32>,
         fixed_cues: Span<'a, f32>,
         before: Span<'a, [f32; 2]>,
         after: Span<'a, [f32; 2]>,
@@ -94,7 +100,7 @@ arguments! {
     Vote for [Vote] {
         shapes: Span<'a, [f32; 4]>,
         gates: Span<'a, [f32; 4]>,
-        rolls: Span<'a, u32>,
+        notes: Span<'a, f32>,
         srp: Span<'a, f32>,
         chain: Chain<'a>,
     }
@@ -152,7 +158,7 @@ arguments! {
 mod tests {
     use super::*;
 
-    const SOURCES: [&str; 7] = [
+    const SOURCES: [&str; 8] = [
         include_str!("../../../kernels/filter_bank.cu"),
         include_str!("../../../kernels/gate.cu"),
         include_str!("../../../kernels/layers.cu"),
@@ -160,6 +166,7 @@ mod tests {
         include_str!("../../../kernels/operators.cu"),
         include_str!("../../../kernels/steer.cu"),
         include_str!("../../../kernels/vote.cu"),
+        include_str!("../../../kernels/whiten.cu"),
     ];
 
     fn in_cuda(rust_type: &str) -> String {

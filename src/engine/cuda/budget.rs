@@ -3,9 +3,10 @@
 use super::chains::{GROUP, Outline};
 use super::rounds::Rounds;
 use super::stack::Stack;
+use super::whitening::Whitening;
 use crate::engine::Plan;
 use crate::error::Error;
-use crate::model::{ANSWERS, AZIMUTHS, BANKS, BINS, DIRECTIONS, FRAMES_PER_HOP, VOTES};
+use crate::model::{ANSWERS, AZIMUTHS, BANKS, DIRECTIONS, FRAMES_PER_HOP, VOTES};
 
 /// The `gate` kernel keeps this many running means of each bank, each a sum and a weight.
 pub(super) const RUNNING_MEANS: usize = 5;
@@ -22,13 +23,14 @@ pub(crate) fn bytes_needed(plan: &Plan, hops: usize) -> usize {
 
 /// The bytes of every engine, and those of each hop. Beyond 1, `hops` makes no difference.
 fn costs(plan: &Plan, hops: usize) -> [usize; 2] {
+    let whitening = Whitening::bytes(plan);
     let gate = Stack::bytes(Outline::gate(plan), FRAMES_PER_HOP * hops);
     let trunk = Stack::bytes(Outline::trunk(plan), hops);
-    let per_frame = 2 * BINS * (plan.mics + 1) + 1 + BANKS * (4 + Outline::gate(plan).input_width() + GROUP);
-    let per_hop = 1 + (4 * BANKS + 1) * DIRECTIONS + AZIMUTHS * (VOTES + ANSWERS);
+    let per_frame = BANKS * (4 + Outline::gate(plan).input_width() + GROUP);
+    let per_hop = (4 * BANKS + 1) * DIRECTIONS + AZIMUTHS * (VOTES + ANSWERS);
     [
-        ODDS_AND_ENDS + Rounds::new(plan).bytes() + gate[0] + trunk[0],
-        FRAMES_PER_HOP * (4 * per_frame + gate[1]) + 4 * per_hop + trunk[1],
+        ODDS_AND_ENDS + Rounds::new(plan).bytes() + whitening[0] + gate[0] + trunk[0],
+        whitening[1] + FRAMES_PER_HOP * (4 * per_frame + gate[1]) + 4 * per_hop + trunk[1],
     ]
 }
 

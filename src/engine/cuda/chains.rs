@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::planner::{Kernel, WARP};
+use super::planner::{Kernel, THREADS, WARP};
 use crate::engine::Plan;
 use crate::engine::tiles::{Axis, Tile};
 use crate::model::{AZIMUTHS, BANKS, Layer, Role};
@@ -54,6 +54,8 @@ pub(super) struct Link {
     pub layers: Range<usize>,
     /// For each item.
     pub blocks: usize,
+    /// Of a block.
+    pub threads: usize,
     pub shared_bytes: usize,
     /// If it ends in a memory layer that needs a launch of its own, that layer's part of the memories.
     pub remembers: Option<Range<usize>>,
@@ -78,6 +80,7 @@ impl Chains {
             kernel,
             layers: first..first,
             blocks,
+            threads: THREADS,
             shared_bytes: 0,
             remembers: None,
         };
@@ -106,6 +109,10 @@ impl Chains {
             let input_width = if index == 0 { outline.input_width() } else { outline.width() };
             let memories_before = own.memories_len;
             own.add(layer, outline, input_width, tiles.chunks(tiles.len() / last.blocks));
+            if last.kernel == Kernel::Convolve && last.layers.is_empty() {
+                // A warp that had no group would still go through the staging.
+                last.threads = THREADS.min(layer.outputs.div_ceil(GROUP) * WARP as usize);
+            }
             last.layers.end += 1;
             last.shared_bytes = last.shared_bytes.max(staged_bytes(tiles.len() / last.blocks));
             last.remembers =

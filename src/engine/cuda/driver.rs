@@ -207,9 +207,16 @@ impl Gpu {
         // SAFETY: the event, the stream and the alarm live as long as `self`, and no kernel runs
         // when the alarm is read.
         let alarm = unsafe {
-            result::event::record(self.finished, self.stream).context(doing)?;
-            while began.elapsed() < patience && result::event::query(self.finished) == running {}
-            result::event::synchronize(self.finished).context(doing)?;
+            let mut state = running;
+            while state == running && began.elapsed() < patience {
+                state = sys::cuStreamQuery(self.stream).result();
+            }
+            // The event raises an interrupt, which would hold up a thread that spins.
+            if state == running {
+                result::event::record(self.finished, self.stream).context(doing)?;
+                state = result::event::synchronize(self.finished);
+            }
+            state.context(doing)?;
             self.alarm.0.cast::<u32>().read_volatile()
         };
         self.was_brief.store(began.elapsed() < self.brief, Relaxed);

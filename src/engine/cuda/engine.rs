@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use num_complex::Complex32;
-
 use super::arguments::{Gate, Vote};
 use super::budget::{self, RUNNING_MEANS};
 use super::chains::{GROUP, Outline};
@@ -14,16 +12,14 @@ use super::memory::{Buffer, Pinned};
 use super::planner::{Block, Kernel};
 use super::queue::Queue;
 use super::stack::{Run, Stack};
-use super::steering::{Heard, Steering};
-use crate::engine::emphasis::{Bins, Emphasis};
+use super::steering::Steering;
+use super::whitening::Whitening;
 use crate::engine::{Batch, BatchOutput, Engine, Plan};
 use crate::error::Result;
-use crate::ingest::Frames;
-use crate::model::{ANSWERS, AZIMUTHS, BANKS, BINS, DIRECTIONS, FRAMES_PER_HOP, VOTES};
+use crate::model::{ANSWERS, AZIMUTHS, BANKS, DIRECTIONS, FRAMES_PER_HOP, VOTES};
 
 pub(crate) struct CudaEngine {
     gpu: Arc<Gpu>,
-    mics: usize,
     max_hops: usize,
     /// How many hops the last batch had.
     hops: usize,
@@ -32,16 +28,11 @@ pub(crate) struct CudaEngine {
     newer: usize,
     /// The launches of a full batch, with either history as the newer.
     graphs: Vec<Graph>,
-    emphasis: Emphasis,
     steering: Steering,
     fixed_cues: Buffer<f32>,
     gate: Stack,
     trunk: Stack,
-    // The batch, on the host.
-    spectra: Pinned<Complex32>,
-    bins: Pinned<f32>,
-    sounding: Pinned<f32>,
-    rolls: Pinned<u32>,
+    whitening: Whitening,
     // What each kernel leaves for the next.
     shapes: Buffer<[f32; 4]>,
     summaries: Buffer<[f32; 4]>,
@@ -67,7 +58,7 @@ impl CudaEngine {
     /// The kernel, threads and dynamic shared bytes of each kind of block that it launches.
     pub fn blocks(&self) -> Vec<(Kernel, u32, u32)> {
         let stacks = self.gate.blocks().chain(self.trunk.blocks());
-        [self.steering.block].into_iter().chain(stacks).map(Block::sizes).collect()
+        [self.whitening.block, self.steering.block].into_iter().chain(stacks).map(Block::sizes).collect()
     }
 
     fn allocate(gpu: Arc<Gpu>, plan: &Plan, max_hops: usize) -> Result<Self> {
@@ -76,15 +67,11 @@ impl CudaEngine {
             histories: [history()?, history()?],
             newer: 0,
             graphs: Vec::new(),
-            emphasis: Emphasis::new(plan),
+            whitening: Whitening::new(&gpu, plan, max_hops)?,
             steering: Steering::new(&gpu, plan)?,
             fixed_cues: Buffer::of(&gpu, plan.fixed_cues.as_flattened())?,
             gate: Stack::new(&gpu, Outline::gate(plan), frames, 1)?,
             trunk: Stack::new(&gpu, Outline::trunk(plan), max_hops, 1)?,
-            spectra: Pinned::new(&gpu, frames * plan.mics * BINS)?,
-            bins: Pinned::new(&gpu, frames * size_of::<Bins>() / size_of::<f32>())?,
-            sounding: Pinned::new(&gpu, frames)?,
-            rolls: Pinned::new(&gpu, max_hops)?,
             shapes: Buffer::new(&gpu, max_hops * BANKS * DIRECTIONS)?,
             summaries: Buffer::new(&gpu, frames * BANKS)?,
             cues: Buffer::new(&gpu, frames * BANKS * Outline::gate(plan).input_width())?,
@@ -92,7 +79,6 @@ impl CudaEngine {
             votes: Buffer::new(&gpu, max_hops * AZIMUTHS * VOTES)?,
             network: Pinned::new(&gpu, max_hops * AZIMUTHS * ANSWERS)?,
             srp: Pinned::new(&gpu, max_hops * DIRECTIONS)?,
-            mics: plan.mics,
             max_hops,
             hops: 0,
             gpu,
@@ -103,26 +89,16 @@ impl CudaEngine {
     }
 
     fn launch(&self, queue: &Queue, hops: usize, newer: usize) -> Result<()> {
-        let (frames, rolls) = (hops * FRAMES_PER_HOP, self.rolls.span().part(0..hops));
+        let (frames, (phases, notes)) = (hops * FRAMES_PER_HOP, self.whitening.launch(queue, hops)?);
         let (shapes, summaries, gates) = (self.shapes.span(), self.summaries.span(), self.gates.span());
-        let spectra = self.spectra.span().part(0..frames * self.mics * BINS);
-        let heard =
-            Heard { spectra, bins: self.bins.span(), sounding: self.sounding.span().part(0..frames), rolls };
-        self.steering.launch(queue, heard, shapes, summaries)?;
+        self.steering.launch(queue, hops, phases, notes, shapes, summaries)?;
 
         let [before, after] = [newer, 1 - newer].map(|index| self.histories[index].span());
         let run = Run { slot: 0, items: frames, input: self.cues.span(), output: gates };
         self.gate.launch(queue, run, |launch, chain| {
             queue.launch(
                 launch,
-                &Gate {
-                    summaries,
-                    sounding: heard.sounding,
-                    fixed_cues: self.fixed_cues.span(),
-                    before,
-                    after,
-                    chain,
-                },
+                &Gate { summaries, notes, fixed_cues: self.fixed_cues.span(), before, after, chain },
             )
         })?;
 
@@ -130,7 +106,7 @@ impl CudaEngine {
         let output = self.network.span().part(0..hops * AZIMUTHS * ANSWERS);
         let run = Run { slot: 0, items: hops, input: self.votes.span(), output };
         self.trunk.launch(queue, run, |launch, chain| {
-            queue.launch(launch, &Vote { shapes, gates: gates.in_fours(), rolls, srp, chain })
+            queue.launch(launch, &Vote { shapes, gates: gates.in_fours(), notes, srp, chain })
         })
     }
 }
@@ -142,14 +118,7 @@ impl Engine for CudaEngine {
 
     fn submit(&mut self, batch: Batch<'_>) -> Result<()> {
         self.hops = batch.hops();
-        let Frames { spectra, powers, sounding } = batch.frames;
-        let pinned = &mut self.spectra.host()?[..spectra.len()];
-        batch.workers.convert(spectra, 1, pinned, |spectra, pinned| pinned.copy_from_slice(spectra));
-        for (powers, bins) in powers.iter().zip(bytemuck::cast_slice_mut(self.bins.host()?)) {
-            self.emphasis.next(powers, bins);
-        }
-        self.sounding.host()?[..sounding.len()].copy_from_slice(sounding);
-        self.rolls.host()?[..self.hops].copy_from_slice(batch.rolls);
+        self.whitening.take(&batch)?;
         let newer = self.newer;
         self.newer ^= self.hops.min(1);
         if self.hops == self.max_hops {
@@ -168,7 +137,7 @@ impl Engine for CudaEngine {
     }
 
     fn reset(&mut self) -> Result<()> {
-        self.emphasis.reset();
+        self.whitening.reset();
         self.histories[self.newer].clear().and_then(|()| self.trunk.reset(0))
     }
 

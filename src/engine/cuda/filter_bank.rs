@@ -7,6 +7,7 @@ use num_complex::Complex32;
 use super::arguments::FilterBank;
 use super::driver::Gpu;
 use super::memory::{Buffer, Span};
+use super::nodes::{NODES, SHORT_LAG, shares};
 use super::planner::{Block, BlockRequest, Kernel, WARP};
 use super::queue::Queue;
 use crate::error::Result;
@@ -34,6 +35,8 @@ pub(super) struct FilterBankStage {
     banks: Buffer<u32>,
     weights: Buffer<f32>,
     steps: Buffer<[u32; 4]>,
+    nodes: Buffer<u32>,
+    shares: Buffer<[f32; 4]>,
     plan: GccPlan,
     lag_tiles: usize,
     rows_per_block: usize,
@@ -52,15 +55,20 @@ impl FilterBankStage {
         let (most_warps, least_blocks) =
             if longest <= 2 * WARP as usize { (1, 4) } else { (16.min(longest / 16), 2) };
         let multiprocessors = gpu.limits.multiprocessors as usize;
+        let has_short_lags = plan.longest_reach() as f64 * plan.lag_step <= SHORT_LAG * plan.fft as f64;
         let tiles = |lags: usize| (plan.longest_reach() + 1).div_ceil(lags);
         let blocks =
             |rows, lags| (max_frames * plan.pairs.len()).div_ceil(rows) * plan.banks.len() * tiles(lags);
         let (kernel, rows_per_block, lags) = FORMS
             .into_iter()
             .find(|&(kernel, rows, lags)| {
-                // The largest form has no room for a second warp.
-                let least_blocks = if kernel == Kernel::FilterBank16 { 24 } else { least_blocks };
-                max_frames * plan.pairs.len() > rows / 2
+                let (suits, least_blocks) = match kernel {
+                    // It has no room for a second warp.
+                    Kernel::FilterBank16 => (has_short_lags, 24),
+                    _ => (true, least_blocks),
+                };
+                suits
+                    && max_frames * plan.pairs.len() > rows / 2
                     && blocks(rows, lags) >= least_blocks * multiprocessors
             })
             .unwrap_or(FORMS[3]);
@@ -76,6 +84,8 @@ impl FilterBankStage {
             banks: Buffer::of(gpu, bytemuck::cast_slice(&plan.banks.spans))?,
             weights: Buffer::of(gpu, &plan.banks.weights)?,
             steps: Buffer::of(gpu, &steps(plan, lag_tiles * lags))?,
+            nodes: Buffer::of(gpu, &NODES)?,
+            shares: Buffer::of(gpu, &shares())?,
             block: gpu.block(request)?,
             plan: plan.clone(),
             lag_tiles,
@@ -92,6 +102,8 @@ impl FilterBankStage {
             banks: self.banks.span(),
             weights: self.weights.span(),
             steps: self.steps.span(),
+            nodes: self.nodes.span(),
+            shares: self.shares.span(),
             out,
             rows: rows as u32,
             bins: plan.bins() as u32,

@@ -144,6 +144,6 @@ fn bytes_of<T>(len: usize) -> Result<usize> {
             Err(Error::Gpu(format!("a buffer of {} MB is more than the kernels can index", bytes >> 20)))
         }
         // `SPARE_BYTES` in checked.cuh, where a refused read falls.
-        bytes => Ok(bytes + 2048),
+        bytes => Ok(bytes + 2560),
     }
 }

@@ -16,6 +16,7 @@ mod gpu_tests;
 mod graph;
 mod memory;
 mod network;
+mod nodes;
 mod onnx;
 mod operators;
 mod planner;
@@ -23,6 +24,7 @@ mod queue;
 mod rounds;
 mod stack;
 mod steering;
+mod whitening;
 
 #[cfg(feature = "bench")]
 pub use bench::FilterBankKernel;

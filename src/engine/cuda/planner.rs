@@ -13,6 +13,7 @@ pub(crate) enum Kernel {
     FilterBank4,
     FilterBank8,
     FilterBank16,
+    WhitenSpectra,
     Steer,
     Gate,
     Vote,
@@ -25,12 +26,13 @@ pub(crate) enum Kernel {
 }
 
 impl Kernel {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::CrossPower,
         Self::FilterBank1,
         Self::FilterBank4,
         Self::FilterBank8,
         Self::FilterBank16,
+        Self::WhitenSpectra,
         Self::Steer,
         Self::Gate,
         Self::Vote,
@@ -50,6 +52,7 @@ impl Kernel {
             Self::FilterBank4 => "filter_bank_4",
             Self::FilterBank8 => "filter_bank_8",
             Self::FilterBank16 => "filter_bank_16",
+            Self::WhitenSpectra => "whiten_spectra",
             Self::Steer => "steer",
             Self::Gate => "gate",
             Self::Vote => "vote",
@@ -69,6 +72,7 @@ impl Kernel {
             Self::FilterBank1 | Self::FilterBank4 | Self::FilterBank8 | Self::FilterBank16 => {
                 "computing the filter bank"
             }
+            Self::WhitenSpectra => "whitening the spectra",
             Self::Steer => "steering the maps",
             Self::Gate => "weighing the banks",
             Self::Vote => "pooling the banks' votes",
@@ -104,7 +108,7 @@ pub(crate) struct Footprint {
 #[derive(Clone, Copy)]
 pub(super) struct BlockRequest {
     pub kernel: Kernel,
-    /// A power of two, from one warp up.
+    /// Whole warps. It is halved until it fits.
     pub threads: u32,
     pub least_threads: u32,
     /// Dynamic shared memory: so much for the block, and so much for each of its threads.
@@ -117,9 +121,9 @@ impl BlockRequest {
         Self { kernel, threads, least_threads: WARP, shared_bytes: [0, 0] }
     }
 
-    /// For a kernel that has exactly [`THREADS`].
-    pub fn of_the_locator(kernel: Kernel, shared_bytes: usize) -> Self {
-        let threads = THREADS as u32;
+    /// For a kernel whose block cannot shrink.
+    pub fn exactly(kernel: Kernel, threads: usize, shared_bytes: usize) -> Self {
+        let threads = threads as u32;
         Self { kernel, threads, least_threads: threads, shared_bytes: [shared_bytes as u32, 0] }
     }
 }

@@ -40,7 +40,8 @@ impl Stack {
         let chains = Chains::new(outline, max_items == 1);
         let signal = || Buffer::new(gpu, max_items * outline.axis.positions * outline.width());
         let with_block = |link: Link| {
-            gpu.block(BlockRequest::of_the_locator(link.kernel, link.shared_bytes)).map(|block| (link, block))
+            gpu.block(BlockRequest::exactly(link.kernel, link.threads, link.shared_bytes))
+                .map(|block| (link, block))
         };
         Ok(Self {
             layers: Buffer::of(gpu, bytemuck::cast_slice(&chains.layers))?,

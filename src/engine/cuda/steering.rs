@@ -8,21 +8,12 @@ use super::arguments::Steer;
 use super::driver::Gpu;
 use super::filter_bank::steps;
 use super::memory::{Buffer, Span};
-use super::planner::{Block, BlockRequest, Kernel};
+use super::planner::{Block, BlockRequest, Kernel, THREADS};
 use super::queue::Queue;
 use super::rounds::Rounds;
 use crate::engine::Plan;
 use crate::error::Result;
 use crate::model::BANKS;
-
-/// A batch as the device sees it.
-#[derive(Clone, Copy)]
-pub(super) struct Heard<'a> {
-    pub spectra: Span<'a, Complex32>,
-    pub bins: Span<'a, f32>,
-    pub sounding: Span<'a, f32>,
-    pub rolls: Span<'a, u32>,
-}
 
 pub(super) struct Steering {
     banks: Buffer<u32>,
@@ -56,22 +47,22 @@ impl Steering {
             mics: plan.mics as u32,
             row_len: rounds.row_len as u32,
             shared_len: rounds.shared_len as u32,
-            block: gpu.block(BlockRequest::of_the_locator(Kernel::Steer, 16 * rounds.shared_len))?,
+            block: gpu.block(BlockRequest::exactly(Kernel::Steer, THREADS, 16 * rounds.shared_len))?,
         })
     }
 
     pub fn launch(
         &self,
         queue: &Queue,
-        Heard { spectra, bins, sounding, rolls }: Heard,
+        hops: usize,
+        phases: Span<Complex32>,
+        notes: Span<f32>,
         shapes: Span<[f32; 4]>,
         summaries: Span<[f32; 4]>,
     ) -> Result<()> {
         let arguments = Steer {
-            spectra,
-            bins,
-            sounding,
-            rolls,
+            phases,
+            notes,
             banks: self.banks.span(),
             weights: self.weights.span(),
             srp_weights: self.srp_weights.span(),
@@ -87,6 +78,6 @@ impl Steering {
             shapes,
             summaries,
         };
-        queue.launch(self.block.over([BANKS, rolls.len(), 1])?, &arguments)
+        queue.launch(self.block.over([BANKS, hops, 1])?, &arguments)
     }
 }
