@@ -10,6 +10,7 @@ from .devices import Devices
 from .draw import chance, decibels, directions, log_uniform, ripple, uniform
 from .features import bin_frequencies_hz, spectra, wavenumbers
 from .pitched import cycles
+from .settings import RATE_HZ
 
 NOISE_WAVES = 96
 
@@ -40,6 +41,23 @@ def shared_noise(scenes: int, mics: int, length: int) -> Tensor:
     shape_db = uniform(-3, 1.5, *each) * octaves + 3 * ripple((octaves + 4.4) / 6.5, scenes)
     colour = 10 ** (chance(0.65, *each) * shape_db / 20)
     return spectra(audio[:, None]) * colour[:, None, None] * decibels(-2, 2, scenes, mics, 1, 1)
+
+
+def shared_clicks(scenes: int, length: int) -> Tensor:
+    """Spikes and steps from a converter or a supply, against a noise of unit power."""
+    each = (scenes, 1)
+    hits = torch.rand(scenes, length) < log_uniform(0.3, 60, *each) / RATE_HZ
+    audio = hits * torch.randn(scenes, length) * decibels(20, 50, *each)
+    fall = 1 / (1 + bin_frequencies_hz() / log_uniform(500, 20000, scenes, 1, 1, 1))
+    return spectra(audio[:, None]) * fall
+
+
+def dropouts(scenes: int, length: int) -> Tensor:
+    """The samples (scene, sample) that are kept. A gap's edges click in all channels at once."""
+    gaps = (scenes, 3, 1)
+    since = torch.arange(length) - uniform(0, length, *gaps)
+    lasts = chance(0.12, scenes, 1, 1) * log_uniform(0.002, 0.06, *gaps) * RATE_HZ
+    return ((since < 0) | (since >= lasts)).all(1)
 
 
 def noise_field(devices: Devices, length: int) -> Tensor:

@@ -17,6 +17,8 @@ def random_angles(scenes: int, sources: int, shape: int) -> tuple[Tensor, Tensor
     meet there. In other scenes those two are neighbours, or one is above the other."""
     each = (scenes, sources)
     anywhere = uniform(-1 if shape == SOLID else -0.2, 1, *each).asin()
+    if shape == SOLID:  # The nadir is so small a part of the sphere that it would never be learned.
+        anywhere = torch.where(chance(0.6, *each), uniform(-90, 70, *each).deg2rad(), anywhere)
     elevation = torch.where(chance(0.62, *each), uniform(-8, 38, *each).deg2rad(), anywhere)
     azimuth = uniform(0, math.tau, *each)
 
@@ -38,9 +40,13 @@ def random_paths(
     rooms: Rooms,
     is_motor: Tensor,
     is_flying: Tensor,
+    is_event: Tensor,
     frames: int,
 ) -> Tensor:
-    """Where each source is in each frame, from the array: (scene, source, frame, 3)."""
+    """Where each source is in each frame, from the array: (scene, source, frame, 3).
+
+    An event is a source in the foreground that is no talker.
+    """
     scenes, sources = each = is_motor.shape
     azimuth, elevation, meet = random_angles(scenes, sources, arrays.shape)
     elevation = torch.where(is_flying, uniform(20, 90, *each).deg2rad(), elevation)
@@ -50,8 +56,11 @@ def random_paths(
     behind = (toward * front).sum(-1, keepdim=True).clamp(max=0) * ~level[:, None, None]
     toward = toward - 2 * behind * front
     # A source squarely in front reaches all microphones at once, as noise in the wiring does.
-    is_square = torch.rand(each) < torch.where(is_flying, 0.15, 0.03)
-    squarely = F.normalize(front + 0.03 * torch.randn_like(toward), dim=-1)
+    is_square = torch.rand(each) < torch.where(is_flying | is_event, 0.15, 0.03)
+    if arrays.shape == SOLID:
+        front = front * torch.where(chance(0.6, *each, 1), -1, 1)
+    astray = log_uniform(0.005, 0.15, *each, 1) * torch.randn_like(toward)
+    squarely = F.normalize(front + astray, dim=-1)
     toward = torch.where((is_square & ~is_motor)[..., None], squarely, toward)
 
     spacious = (rooms.size_m.amax(1, keepdim=True) / 10).clamp(min=1)

@@ -12,7 +12,7 @@ from .devices import Devices, random_devices
 from .draw import chance, decibels, log_uniform, uniform
 from .features import bin_frequencies_hz, spectra
 from .geometry import Arrays, random_arrays, random_mounts
-from .noise import noise_field, shared_noise, through_hardware
+from .noise import dropouts, noise_field, shared_clicks, shared_noise, through_hardware
 from .paths import random_paths
 from .pitched import motors, narrow_sounds
 from .presence import LAST_FRAMES, held, prominence, standing
@@ -126,7 +126,8 @@ def random_noise(devices: Devices, shape: int, band: Tensor) -> Tensor:
     most_db = 3 if shape == LINE else 16
     shared = chance(0.1 if shape == LINE else 0.18, scenes) * decibels(-15, most_db, scenes)
     shared = torch.minimum(shared * level, torch.tensor(1.5))
-    noise = noise_field(devices, LENGTH) * level[:, None, None, None]
+    clicks = chance(0.08, scenes, 1, 1, 1) * shared_clicks(scenes, LENGTH)
+    noise = noise_field(devices, LENGTH).add_(clicks) * level[:, None, None, None]
     return noise.addcmul_(shared_noise(scenes, mics, LENGTH), shared[:, None, None, None])
 
 
@@ -140,7 +141,8 @@ def random_scenes(corpus: Corpus, scenes: int) -> Scenes:
     arrays, rooms, cast = random_arrays(scenes), random_rooms(scenes), random_cast(scenes)
     mounts, level = random_mounts(scenes, arrays.shape)
     devices, band = random_devices(arrays, mounts), random_bands(scenes)
-    path_m = random_paths(arrays, mounts, level, rooms, cast.is_motor, cast.is_flying, FRAMES)
+    kinds = cast.is_motor, cast.is_flying, ~cast.is_speech & ~cast.is_background
+    path_m = random_paths(arrays, mounts, level, rooms, *kinds, FRAMES)
 
     audio = random_audio(corpus, cast)
     dry = spectra(audio[..., RESPONSE - LEAD : -LEAD])
@@ -165,7 +167,7 @@ def random_scenes(corpus: Corpus, scenes: int) -> Scenes:
     responses += heard_still(devices, path_m[:, :, 0], in_view * still)
     transfer = torch.fft.rfft(responses, RESPONSE + LENGTH)
     wet = transfer.mul_(torch.fft.rfft(audio * gain[..., None])[:, :, None]).sum(1)
-    sound = spectra(torch.fft.irfft(wet)[..., RESPONSE:])
+    sound = spectra(torch.fft.irfft(wet)[..., RESPONSE:] * dropouts(scenes, LENGTH)[:, None])
     direct = dry * ((gain * in_view)[..., None, None] * band[:, None, None])
     add_walkers(sound, direct, devices, path_m, ~still & (gain > 0))
     sound = (sound + random_noise(devices, arrays.shape, band)) * band[:, None, None]

@@ -32,7 +32,7 @@ def excerpts(audio: Tensor, count: int, length: int) -> Tensor:
 
 
 def machines(count: int, length: int) -> Tensor:
-    """Steady noise, noise with a hum, beeps, and claps."""
+    """Steady noise, noise with a hum, strokes as of a saw, beeps, and claps."""
     time_s = torch.arange(length) / RATE_HZ
     noise = torch.randn(count, length)
     phase = math.tau * log_uniform(80, 3000, count, 1) * time_s
@@ -41,6 +41,8 @@ def machines(count: int, length: int) -> Tensor:
     beat_s = (time_s + period_s * torch.rand(count, 1)) % period_s
 
     hum = noise + tone * chance(0.3, count, 1) * decibels(-15, 6, count, 1)
+    strokes = noise * (math.tau * beat_s / period_s).sin().clamp(min=0)
+    hum = torch.where(chance(0.25, count, 1), strokes, hum)
     beeps = tone * (beat_s < period_s * uniform(0.15, 0.8, count, 1))
     claps = noise * torch.exp(-beat_s / log_uniform(0.003, 0.05, count, 1))
     kind = torch.rand(count, 1)
