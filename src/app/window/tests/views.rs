@@ -3,7 +3,7 @@
 use eframe::egui::Key;
 use egui_kittest::kittest::Queryable;
 
-use super::{Window, hears};
+use super::{SCENE, Window, hears};
 use crate::app::window::run::Heard;
 
 #[test]
@@ -85,6 +85,20 @@ fn a_drag_on_the_spectrogram_sets_the_band_and_the_run_goes_on() {
     });
     window.click("Reset the band");
     window.wait("the band is the model's", |window| !band(window).is_chosen);
+}
+
+#[test]
+fn the_spectrogram_leaves_a_channel_that_the_next_array_lacks() {
+    let mut window = Window::playing();
+    window.click("Sound of the spectrogram");
+    window.click("Channel 3");
+    assert_eq!(window.app().settings.looking.spectrogram, Some(Heard::Channel(3)));
+    let folder = window.own_folder();
+    let pair = folder.path().join("pair.toml");
+    std::fs::write(&pair, "[[mic]]\nposition_m = [0, 0, 0]\n[[mic]]\nposition_m = [0.06, 0, 0]\n").unwrap();
+    window.drop_file(pair);
+    window.drop_file(SCENE);
+    window.until("the first is shown", |app| app.settings.looking.spectrogram == Some(Heard::Channel(0)));
 }
 
 #[test]

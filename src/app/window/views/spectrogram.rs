@@ -17,7 +17,7 @@ const BAND_STEP_HZ: f32 = 50.0;
 
 #[derive(Default)]
 pub(super) struct SpectrogramView {
-    /// Until one is chosen it is the first microphone.
+    /// Until one is chosen, and while the array lacks it, the first microphone is shown.
     heard: Option<Heard>,
     /// The height at which the present drag began.
     dragged_from: Option<f32>,
@@ -35,7 +35,11 @@ pub(super) fn words() -> Words {
 
 impl SpectrogramView {
     pub fn heard(&self, setup: &Setup) -> Heard {
-        self.heard.unwrap_or(Heard::Channel(setup.channel_map[0]))
+        match self.heard {
+            Some(Heard::Beam) => Heard::Beam,
+            Some(Heard::Channel(place)) if setup.channel_map.contains(&place) => Heard::Channel(place),
+            _ => Heard::Channel(setup.channel_map[0]),
+        }
     }
 
     pub fn show(&mut self, ui: &mut Ui, snapshot: &Snapshot, setup: &Setup) -> Option<Action> {
