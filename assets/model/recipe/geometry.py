@@ -66,8 +66,9 @@ def solid(scenes: int, count: int) -> Tensor:
     return mics
 
 
-def random_arrays(scenes: int) -> Arrays:
-    shape = random.choices([LINE, FLAT, SOLID], [0.22, 0.56, 0.22])[0]
+def random_arrays(scenes: int, shape: int | None = None) -> Arrays:
+    if shape is None:
+        shape = random.choices([LINE, FLAT, SOLID], [0.22, 0.56, 0.22])[0]
     build, counts = {
         LINE: (line, [2, 2, 3, 4, 4, 4, 6, 6, 8]),
         FLAT: (flat, [3, 3, 3, 4, 4, 4, 4, 4, 5, 6, 6, 7, 8, 8, 12, 16]),

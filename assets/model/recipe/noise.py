@@ -1,5 +1,6 @@
 """What is in a recording besides its sources: noise, and the microphones' own faults."""
 
+import math
 import random
 
 import torch
@@ -30,11 +31,12 @@ def shared_noise(scenes: int, mics: int, length: int) -> Tensor:
     """What the wiring adds to all channels at once: hiss, mains buzz, or a converter's whine."""
     each = (scenes, 1)
     mains_hz = torch.where(chance(0.5, *each), 50.0, 60.0)
-    pitch_hz = torch.where(chance(0.7, *each), mains_hz, log_uniform(100, 4000, *each))
+    pitch_hz = torch.where(chance(0.5, *each), mains_hz, log_uniform(100, 6000, *each))
     phase = cycles(pitch_hz, torch.zeros(each), torch.ones(each), length)
     duty = torch.where(chance(0.5, *each), 0.5, log_uniform(0.01, 0.5, *each))
     buzz = ((phase < duty).float() - duty) / (duty * (1 - duty)).sqrt()
-    of_buzz = torch.where(chance(0.55, *each), 0, uniform(0.7, 1.3, *each).clamp(max=1))
+    buzz = torch.where(chance(0.3, *each), 2**0.5 * (math.tau * phase).sin(), buzz)
+    of_buzz = torch.where(chance(0.45, *each), 0, uniform(0.7, 1.3, *each).clamp(max=1))
     audio = of_buzz * buzz + (1 - of_buzz**2).sqrt() * torch.randn(scenes, length)
 
     octaves = torch.log2((bin_frequencies_hz() + 100) / 2000)
@@ -46,7 +48,7 @@ def shared_noise(scenes: int, mics: int, length: int) -> Tensor:
 def shared_clicks(scenes: int, length: int) -> Tensor:
     """Spikes and steps from a converter or a supply, against a noise of unit power."""
     each = (scenes, 1)
-    hits = torch.rand(scenes, length) < log_uniform(0.3, 60, *each) / RATE_HZ
+    hits = torch.rand(scenes, length) < log_uniform(0.3, 25, *each) / RATE_HZ
     audio = hits * torch.randn(scenes, length) * decibels(20, 50, *each)
     fall = 1 / (1 + bin_frequencies_hz() / log_uniform(500, 20000, scenes, 1, 1, 1))
     return spectra(audio[:, None]) * fall

@@ -9,7 +9,7 @@ from torch import Tensor
 from .draw import chance, log_uniform, ripple, uniform
 from .geometry import Arrays, unit_vectors
 from .rooms import Rooms
-from .settings import FRAME_STEP, RATE_HZ, SOLID
+from .settings import FLAT, FRAME_STEP, RATE_HZ, SOLID
 
 
 def random_angles(scenes: int, sources: int, shape: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -41,6 +41,7 @@ def random_paths(
     is_motor: Tensor,
     is_flying: Tensor,
     is_event: Tensor,
+    is_plain: Tensor,
     frames: int,
 ) -> Tensor:
     """Where each source is in each frame, from the array: (scene, source, frame, 3).
@@ -50,6 +51,7 @@ def random_paths(
     scenes, sources = each = is_motor.shape
     azimuth, elevation, meet = random_angles(scenes, sources, arrays.shape)
     elevation = torch.where(is_flying, uniform(20, 90, *each).deg2rad(), elevation)
+    elevation = torch.where(is_plain, uniform(-90, 90, *each).deg2rad(), elevation)
     toward = unit_vectors(azimuth, torch.where(is_motor, uniform(-1.1, 0.4, *each), elevation))
     # A tilted array has its sources in front of it.
     front = mounts[:, None, :, 2]
@@ -57,6 +59,7 @@ def random_paths(
     toward = toward - 2 * behind * front
     # A source squarely in front reaches all microphones at once, as noise in the wiring does.
     is_square = torch.rand(each) < torch.where(is_flying | is_event, 0.15, 0.03)
+    is_square |= is_plain & chance(0.4 if arrays.shape == FLAT else 0, *each)
     if arrays.shape == SOLID:
         front = front * torch.where(chance(0.6, *each, 1), -1, 1)
     astray = log_uniform(0.005, 0.15, *each, 1) * torch.randn_like(toward)

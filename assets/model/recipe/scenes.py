@@ -18,7 +18,7 @@ from .pitched import motors, narrow_sounds
 from .presence import LAST_FRAMES, held, prominence, standing
 from .rooms import LEAD, RESPONSE, echoes, random_rooms
 from .settings import FFT, FRAME_STEP, FRAMES_PER_HOP, LINE, RATE_HZ
-from .sounds import Corpus, random_sounds, random_turns
+from .sounds import Corpus, random_sounds, random_turns, strokes
 
 HOPS = 125
 FRAMES = HOPS * FRAMES_PER_HOP
@@ -46,26 +46,30 @@ class Cast:
     is_narrow: Tensor
     level: Tensor
     is_flying: Tensor  # (scene, 1): the motors are rotors, and the rest is on the ground below
+    is_plain: Tensor  # (scene, 1): one or two sources in a quiet free field, in any direction
 
 
-def random_cast(scenes: int) -> Cast:
-    each = (scenes, SOURCES)
+def random_cast(scenes: int, plain: float) -> Cast:
+    each, is_plain = (scenes, SOURCES), chance(plain, scenes, 1)
     count = torch.tensor(random.choices(range(SOURCES), [8, 31, 26, 20, 15], k=scenes))[:, None]
-    has_motors = chance(0.11, scenes, 1)
+    count = torch.where(is_plain, (count + 2) // 3, count)
+    has_motors = chance(0.11, scenes, 1) & ~is_plain
     is_background = torch.arange(SOURCES) >= torch.where(has_motors, (count + 1) // 2, count)
     is_flying = has_motors & chance(0.4, scenes, 1)
     is_motor = has_motors & is_background & (is_flying | chance(0.65, *each))
     # Monitors hear no talkers at all.
-    talks = torch.rand(each) < torch.where(chance(0.14, scenes, 1) & ~has_motors, 0, 0.82)
+    is_monitor = torch.rand(scenes, 1) < torch.where(is_plain, 0.7, 0.14)
+    talks = torch.rand(each) < torch.where(is_monitor & ~has_motors, 0, 0.82)
     is_speech = talks & ~is_background
-    is_narrow = ~is_speech & ~is_motor & (torch.rand(each) < torch.where(is_background, 0.1, 0.48))
+    narrow = torch.where(is_background | is_plain, 0.1, 0.48)
+    is_narrow = ~is_speech & ~is_motor & (torch.rand(each) < narrow)
 
     uneven = torch.where(chance(0.2, scenes, 1), 2.0, 1.0)
-    faint = chance(0.55, scenes, 1) * chance(0.45, *each) * decibels(-32, -7, *each)
+    faint = ~is_plain * chance(0.55, scenes, 1) * chance(0.45, *each) * decibels(-32, -7, *each)
     level = torch.where(is_background, faint, decibels(-4, 4, *each) ** uneven)
     of_motors = decibels(-3, 14, scenes, 1) / is_motor.sum(1, keepdim=True).clamp(min=1).sqrt()
     level = torch.where(is_motor, of_motors, level)
-    return Cast(is_background, is_motor, is_speech, is_narrow, level, is_flying)
+    return Cast(is_background, is_motor, is_speech, is_narrow, level, is_flying, is_plain)
 
 
 def random_audio(corpus: Corpus, cast: Cast) -> Tensor:
@@ -77,6 +81,9 @@ def random_audio(corpus: Corpus, cast: Cast) -> Tensor:
     is_engine = cast.is_motor | ~cast.is_speech & chance(0.1, *each)
     if count := int(is_engine.sum()):
         audio[is_engine] = motors(count, length)
+    is_stroke = cast.is_plain & ~cast.is_speech & chance(0.6, *each)
+    if count := int(is_stroke.sum()):
+        audio[is_stroke] = strokes(count, length)
     audio *= is_on
     if cast.is_narrow.any():
         audio[cast.is_narrow] = narrow_sounds(is_on[cast.is_narrow])
@@ -116,32 +123,39 @@ def add_walkers(
     torch.view_as_real(sound).index_add_(0, scenes, torch.view_as_real(heard))
 
 
-def random_noise(devices: Devices, shape: int, band: Tensor) -> Tensor:
+def random_noise(devices: Devices, shape: int, band: Tensor, is_plain: Tensor) -> Tensor:
     """Spectra (scene, mic, frame, bin), against a source of unit power in the band."""
     scenes, mics, _ = devices.mics_m.shape
-    quiet = chance(0.08, scenes)
+    quiet = chance(0.08, scenes) | is_plain[:, 0] & chance(0.7, scenes)
     level = torch.where(quiet, decibels(-60, -25, scenes), decibels(-28, 8, scenes))
     level /= band.float().mean(1) ** 0.35
     # To a line, noise that all channels share is just a machine at its broadside.
     most_db = 3 if shape == LINE else 16
-    shared = chance(0.1 if shape == LINE else 0.18, scenes) * decibels(-15, most_db, scenes)
+    often = 0.1 if shape == LINE else torch.where(is_plain[:, 0], 0.45, 0.18)
+    shared = (torch.rand(scenes) < often) * decibels(-15, most_db, scenes)
+    # Where all else is quiet, the wiring can be the loudest sound by far.
+    shared *= torch.where(quiet & (shape != LINE), decibels(0, 35, scenes), 1)
     shared = torch.minimum(shared * level, torch.tensor(1.5))
     clicks = chance(0.08, scenes, 1, 1, 1) * shared_clicks(scenes, LENGTH)
     noise = noise_field(devices, LENGTH).add_(clicks) * level[:, None, None, None]
     return noise.addcmul_(shared_noise(scenes, mics, LENGTH), shared[:, None, None, None])
 
 
-def random_scenes(corpus: Corpus, scenes: int) -> Scenes:
+def random_scenes(
+    corpus: Corpus, scenes: int, plain: float = 0.04, shape: int | None = None
+) -> Scenes:
     """Up to four sources, and in many scenes faint or hidden ones in the background.
 
     A talker in the foreground is always to be found. Anything else is to be found only while it
-    stands out, or else every distant fan would be a source for good.
+    stands out, or else every distant fan would be a source for good. The share `plain` has no
+    room, in which a sound from straight ahead is hardest to tell from noise in the wiring.
     """
     each = (scenes, SOURCES)
-    arrays, rooms, cast = random_arrays(scenes), random_rooms(scenes), random_cast(scenes)
+    arrays = random_arrays(scenes, shape)
+    rooms, cast = random_rooms(scenes), random_cast(scenes, plain)
     mounts, level = random_mounts(scenes, arrays.shape)
     devices, band = random_devices(arrays, mounts), random_bands(scenes)
-    kinds = cast.is_motor, cast.is_flying, ~cast.is_speech & ~cast.is_background
+    kinds = cast.is_motor, cast.is_flying, ~cast.is_speech & ~cast.is_background, cast.is_plain
     path_m = random_paths(arrays, mounts, level, rooms, *kinds, FRAMES)
 
     audio = random_audio(corpus, cast)
@@ -158,7 +172,7 @@ def random_scenes(corpus: Corpus, scenes: int) -> Scenes:
     table = (level & chance(0.35, scenes))[:, None] & still & ~cast.is_background
     muffle, halfway_m = in_view * torch.where(still, 1, 0.5), path_m[:, :, FRAMES // 2]
     responses = echoes(rooms, devices.mics_m, halfway_m, muffle, table, devices.housings)
-    outdoors = chance(0.11, scenes, 1) | cast.is_flying
+    outdoors = chance(0.11, scenes, 1) | cast.is_flying | cast.is_plain
     responses *= ~outdoors[..., None, None]
     is_far = outdoors & chance(0.5, scenes, 1) & ~cast.is_motor
     path_m = path_m * torch.where(is_far, 10, 1)[..., None, None]
@@ -170,7 +184,7 @@ def random_scenes(corpus: Corpus, scenes: int) -> Scenes:
     sound = spectra(torch.fft.irfft(wet)[..., RESPONSE:] * dropouts(scenes, LENGTH)[:, None])
     direct = dry * ((gain * in_view)[..., None, None] * band[:, None, None])
     add_walkers(sound, direct, devices, path_m, ~still & (gain > 0))
-    sound = (sound + random_noise(devices, arrays.shape, band)) * band[:, None, None]
+    sound = (sound + random_noise(devices, arrays.shape, band, cast.is_plain)) * band[:, None, None]
 
     # Some scenes have digital silence, at the start or as a gap.
     gap_start = chance(0.5, scenes, 1) * uniform(0, FRAMES, scenes, 1)

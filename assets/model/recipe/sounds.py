@@ -31,8 +31,18 @@ def excerpts(audio: Tensor, count: int, length: int) -> Tensor:
     return torch.lerp(audio[index], audio[index + 1], position.frac())
 
 
+def strokes(count: int, length: int) -> Tensor:
+    """Noise that swells and fades, as that of a saw or a brush."""
+    cycles = torch.arange(length) / RATE_HZ / log_uniform(0.15, 1.5, count, 1) + torch.rand(
+        count, 1
+    )
+    least = chance(0.4, count, 1) * uniform(0, 0.2, count, 1)
+    envelope = ((math.tau * cycles).sin() + uniform(-0.4, 0.5, count, 1)).clamp(min=least)
+    return torch.randn(count, length) * envelope / envelope.square().mean(1, keepdim=True).sqrt()
+
+
 def machines(count: int, length: int) -> Tensor:
-    """Steady noise, noise with a hum, strokes as of a saw, beeps, and claps."""
+    """Steady noise, noise with a hum, strokes, beeps, and claps."""
     time_s = torch.arange(length) / RATE_HZ
     noise = torch.randn(count, length)
     phase = math.tau * log_uniform(80, 3000, count, 1) * time_s
@@ -41,8 +51,7 @@ def machines(count: int, length: int) -> Tensor:
     beat_s = (time_s + period_s * torch.rand(count, 1)) % period_s
 
     hum = noise + tone * chance(0.3, count, 1) * decibels(-15, 6, count, 1)
-    strokes = noise * (math.tau * beat_s / period_s).sin().clamp(min=0)
-    hum = torch.where(chance(0.25, count, 1), strokes, hum)
+    hum = torch.where(chance(0.25, count, 1), strokes(count, length), hum)
     beeps = tone * (beat_s < period_s * uniform(0.15, 0.8, count, 1))
     claps = noise * torch.exp(-beat_s / log_uniform(0.003, 0.05, count, 1))
     kind = torch.rand(count, 1)
