@@ -195,12 +195,14 @@ mod tests {
 
     #[test]
     fn a_steady_live_hop_allocates_nothing_though_it_logs_records_beams_and_splits() {
-        // The same bursts of noise on all channels: a source overhead.
+        // Bursts of noise that reach one side of the square before the other.
         let (folder, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(3));
-        let instant = |n: usize| [rng.u8(..), rng.u8(..2 + 20 * (n / 5760 % 2) as u8)].repeat(4);
+        let sample = |n: usize| [rng.u8(..), rng.u8(..2 + 20 * (n / 5760 % 2) as u8)];
+        let noise = Vec::from_iter((0..3 * 48000).map(sample));
+        let instant = |span: &[[u8; 2]]| [span[0], span[0], span[7], span[7]].concat();
         let path = |name| folder.path().join(name);
         let (bytes, (pipe, mut card)) =
-            (Vec::from_iter((0..3 * 48000).flat_map(instant)), std::io::pipe().unwrap());
+            (Vec::from_iter(noise.windows(8).flat_map(instant)), std::io::pipe().unwrap());
         card.write_all(&bytes[..800]).unwrap();
 
         let format = Format::new(48000, 4, Encoding::S16);

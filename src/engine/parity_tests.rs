@@ -107,7 +107,8 @@ fn a_roll_moves_the_answers_on_and_leaves_srp_alone() {
     let run = |roll| run(&Model::default(), Shape::Flat, roll, |plan| CpuEngine::new(plan, 2));
     let (mut plain, rolled) = (run(|_| 0), run(|_| 17));
     plain.network.chunks_mut(AZIMUTHS * ANSWERS).for_each(|hop| hop.rotate_right(17 * ANSWERS));
-    assert_close(&rolled.network, &plain.network, 1e-4, "the answers");
+    // Winograd's tiles fall on other azimuths, so the rounding differs.
+    assert_close(&rolled.network, &plain.network, 5e-4, "the answers");
     assert_eq!(rolled.srp, plain.srp);
 }
 

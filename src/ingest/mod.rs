@@ -75,6 +75,8 @@ pub(crate) struct Position {
     pub sounded_steps: u64,
     /// The integral over all frames so far of the microphones' mean square, without their offsets, in seconds.
     pub energy: f64,
+    /// That of the loudest of the newest hop's frames, within the band in use.
+    pub loudness: f32,
     pub echo: EchoState,
     /// The frequency of the first strong sound outside the band in use.
     pub outside_hz: Option<f32>,
@@ -160,6 +162,9 @@ impl Ingest {
                 cancelling.iter_mut().for_each(|cancelling| cancelling.hide_residual(spectra, frame));
                 let mean_square = listening.narrow(spectra, frame, now.dead_mics).unwrap_or(whole);
                 now.energy += f64::from(mean_square) * FRAME_STEP as f64 / f64::from(RATE_HZ);
+                let of_earlier_frames =
+                    if frame.is_multiple_of(FRAMES_PER_HOP as u64) { 0.0 } else { now.loudness };
+                now.loudness = spectra.loudness(frame).max(of_earlier_frames);
                 now.outside_hz = listening.outside_hz;
                 if now.steps.is_multiple_of(FRAMES_PER_HOP as u64) {
                     now.tone = tones.hear(spectra.of_frame(frame), &spectra.mean_powers(frame));

@@ -141,6 +141,15 @@ impl Spectra {
         mean_square_of(power / self.sounding[slot], FFT)
     }
 
+    /// The sum of the fourth roots of some bands' powers, which rumble cannot rule as it does the mean square.
+    pub fn loudness(&self, frame: u64) -> f32 {
+        const EDGES: [usize; 9] = [8, 16, 32, 48, 64, 96, 128, 192, BINS - 1];
+        let powers = &self.bin_powers[self.slots(frame..frame + 1).start];
+        let of_band =
+            |edges: &[usize]| sum_of(&powers[edges[0]..edges[1]], |power| power).min(f32::MAX).sqrt().sqrt();
+        EDGES.windows(2).map(of_band).sum()
+    }
+
     /// The powers of `frame`, as means over the microphones that sound.
     pub fn mean_powers(&self, frame: u64) -> BinPowers {
         let slot = self.slots(frame..frame + 1).start;

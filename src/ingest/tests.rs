@@ -98,3 +98,19 @@ fn a_stated_delay_and_gain_are_taken_out() {
         assert!(worst < 0.02 && first.iter().any(|sample| *sample > 2.0), "{late} at {rate_hz} Hz: {worst}");
     }
 }
+
+#[test]
+fn loudness_goes_with_the_root_of_the_amplitude_and_rumble_adds_little() {
+    let loudness = |hiss: f32, rumble: f32| {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let sample = |n: usize| hiss * (rng.f32() - 0.5) + rumble * (0.04 * (n / 2) as f32).sin();
+        let samples: Vec<f32> = (0..16000).map(sample).collect();
+        let capacity = Capacity { batch_hops: 11, ..Capacity::default() };
+        let mut ingest = Ingest::new(&line(&[0, 1]), 16000, 2, capacity).unwrap();
+        ingest.take(&mut &samples[..]).unwrap();
+        ingest.end_of_hop(9).loudness
+    };
+    let plain = loudness(0.01, 0.0);
+    assert!((loudness(0.16, 0.0) / plain - 4.0).abs() < 1e-3);
+    assert!(loudness(0.01, 0.1) / plain < 1.05, "the rumble has 600 times the power");
+}

@@ -33,6 +33,8 @@ const GROWN: f32 = 2.0;
 /// It has moved if its phases are as far off as this turn would put them, in so many hops in a row.
 const MOVED_DEG: f32 = 5.0;
 const MOVED_HOPS: u32 = 6;
+/// The length of the microphones' sum over the sum of their lengths, when their phases are some 10° apart.
+const IN_PHASE: f32 = 0.985;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Tone {
@@ -43,6 +45,8 @@ pub(crate) struct Tone {
     /// Whether there is next to no other sound now, and whether there has been none in all its hops.
     pub is_alone: bool,
     pub has_been_alone: bool,
+    /// Whether it reaches all microphones at once.
+    pub is_in_phase: bool,
 }
 
 impl Tone {
@@ -108,7 +112,7 @@ impl ToneWatch {
 
 impl Line {
     fn new(bin: usize, powers: &[f32], has_onset: bool) -> Self {
-        let tone = Tone { age: 0, has_onset, is_alone: false, has_been_alone: true };
+        let tone = Tone { age: 0, has_onset, is_alone: false, has_been_alone: true, is_in_phase: false };
         Self { tone, bin, level: lobe(powers, bin), pattern: ArrayVec::new(), hops_astray: 0, hops_masked: 0 }
     }
 
@@ -116,6 +120,8 @@ impl Line {
         let (bin, age) = (self.bin, self.tone.age.saturating_add(1));
         let heard = spectra.iter().map(|spectrum| spectrum[bin]);
         self.tone.age = age;
+        let lengths: f32 = heard.clone().map(|value| value.norm()).sum();
+        self.tone.is_in_phase = heard.clone().sum::<Complex32>().norm() > IN_PHASE * lengths;
         let is_masked = powers[bin] < MASKED * beside(powers, bin);
         self.hops_masked = if is_masked { self.hops_masked + 1 } else { self.hops_masked.saturating_sub(2) };
         if age <= SETTLING_HOPS {

@@ -10,6 +10,7 @@ use crate::model::{AZIMUTHS, Model};
 
 pub(crate) struct PeakFinder {
     shape: Shape,
+    centres_peaks: bool,
     srp: Srp,
     /// The last hop's.
     roll: usize,
@@ -21,6 +22,7 @@ impl PeakFinder {
         let rings_deg = model.0.rings_deg(axes.shape);
         Self {
             shape: axes.shape,
+            centres_peaks: model.0.centres_peaks,
             srp: Srp::new(rings_deg),
             roll: 0,
             mapper: DirectionMapper::new(axes, rings_deg),
@@ -32,7 +34,7 @@ impl PeakFinder {
         self.srp.roll((AZIMUTHS + roll - std::mem::replace(&mut self.roll, roll)) % AZIMUTHS);
         self.srp.update(output);
         match estimator {
-            Estimator::Cnn => peaks::from_network(output, self.shape),
+            Estimator::Cnn => peaks::from_network(output, self.shape, self.centres_peaks),
             Estimator::Srp => self.srp.peaks(output, self.shape),
         }
     }

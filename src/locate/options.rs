@@ -107,9 +107,9 @@ impl Default for Options {
 
 impl Options {
     /// The model's, while its network is what finds the peaks.
-    pub(crate) fn calibration(&self) -> Option<Calibration> {
+    pub(crate) fn calibration(&self) -> Option<&Calibration> {
         let is_replaced = self.network.as_ref().is_some_and(OnnxNetwork::gives_directions);
-        self.model.0.calibration.filter(|_| self.estimator == Estimator::Cnn && !is_replaced)
+        self.model.0.calibration.as_ref().filter(|_| self.estimator == Estimator::Cnn && !is_replaced)
     }
 
     pub(crate) fn check(&self, array: &Array) -> Result<()> {

@@ -13,6 +13,8 @@ use crate::model::{AZIMUTHS, BELT, DIRECTIONS, RINGS, STACKED, ZONES};
 const FAINTEST: f32 = 0.02;
 /// Peaks closer than this are one source, seen from two zones or two sides of a pole.
 pub(super) const SAME_SOURCE_DEG: f32 = 18.0;
+/// Of two such peaks, one with this part of the other's score makes the source a talker if it is one itself.
+const AS_CLEAR: f32 = 0.7;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Peak {
@@ -27,13 +29,16 @@ pub(crate) struct Peak {
 /// The strongest first.
 pub(crate) type Peaks = ArrayVec<Peak, 8>;
 
-pub(super) fn from_network(output: HopOutput, shape: Shape) -> Peaks {
+pub(super) fn from_network(output: HopOutput, shape: Shape, centres_peaks: bool) -> Peaks {
     let mut candidates = ArrayVec::<_, { ZONES * AZIMUTHS }>::new();
     for zone in 0..ZONES {
-        for top in tops(shape, |azimuth| output.network[azimuth][zone]) {
+        for mut top in tops(shape, |azimuth| output.network[azimuth][zone]) {
             let score = sigmoid(top.height);
             if score < FAINTEST {
                 continue;
+            }
+            if centres_peaks && shape != Shape::Line {
+                top.azimuth = centre_of_hill(|azimuth| sigmoid(output.network[azimuth][zone]), top.index);
             }
             let mut peak = top.peak(output, zone, shape, output.network[top.index][ZONES + zone], score);
             if ![BELT, STACKED].contains(&zone) && shape != Shape::Line {
@@ -43,6 +48,22 @@ pub(super) fn from_network(output: HopOutput, shape: Shape) -> Peaks {
         }
     }
     strongest(&mut candidates, SAME_SOURCE_DEG)
+}
+
+/// Where the network is unsure its hill is broad and lopsided, and the top is a poorer guess than the mean of
+/// what stands above half its height. The hill ends at a valley, which counts as its foot if it is higher.
+fn centre_of_hill(presence: impl Fn(usize) -> f32, top: usize) -> f32 {
+    let at = |step: isize| presence((top as isize + step).rem_euclid(AZIMUTHS as isize) as usize);
+    let end = |way: isize| {
+        let ends = |step: &isize| at(*step) < at(0) / 2.0 || at(step + way) > at(*step);
+        (1..AZIMUTHS as isize / 4).map(|steps| steps * way).find(ends).unwrap_or(way)
+    };
+    let (first, last) = (end(-1), end(1));
+    let foot = at(first).max(at(last)).max(at(0) / 2.0);
+    let weights = (first..=last).map(|step| (step as f32, (at(step) - foot).max(0.0)));
+    let (moment, mass) =
+        weights.fold((0.0, 1e-9), |(moment, mass), (step, weight)| (moment + step * weight, mass + weight));
+    (top as f32 + moment / mass) * TAU / AZIMUTHS as f32
 }
 
 /// Near a pole a source spreads over many azimuths, and right at it over all, with ripples that
@@ -204,9 +225,38 @@ pub(super) fn strongest(candidates: &mut [Peak], same_source_deg: f32) -> Peaks 
     let near = same_source_deg.to_radians().cos();
     let mut peaks = Peaks::new();
     for &candidate in candidates.iter().filter(|peak| peak.score >= FAINTEST && peak.toward.is_finite()) {
-        if !peaks.is_full() && peaks.iter().all(|peak| peak.toward.dot(candidate.toward) < near) {
-            peaks.push(candidate);
+        match peaks.iter_mut().find(|peak| peak.toward.dot(candidate.toward) >= near) {
+            Some(peak) if candidate.score > AS_CLEAR * peak.score => {
+                peak.speech = peak.speech.max(candidate.speech)
+            }
+            Some(_) => {}
+            None => drop(peaks.try_push(candidate)),
         }
     }
     peaks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hill_is_placed_by_its_mass_and_not_by_its_neighbour() {
+        let centre_deg = |heights: &[f32]| {
+            let presence = |azimuth: usize| heights.get((azimuth + 2) % AZIMUTHS).copied().unwrap_or(0.0);
+            centre_of_hill(presence, 0).to_degrees()
+        };
+        assert!((centre_deg(&[0.6, 0.6, 0.8, 0.1]) + 3.75).abs() < 1e-4);
+        assert!(centre_deg(&[0.1, 0.7, 0.8, 0.7, 0.5, 0.7, 0.9, 0.7]).abs() < 1e-4);
+    }
+
+    #[test]
+    fn near_peaks_are_one_which_speaks_if_a_clear_one_of_them_does() {
+        let merged = |score| {
+            let at = |azimuth, score, speech| Peak { toward: unit_vector(azimuth, 0.0), score, speech };
+            let peaks = strongest(&mut [at(0.2, score, 0.9), at(0.0, 0.8, 0.1)], SAME_SOURCE_DEG);
+            Vec::from_iter(peaks.iter().map(|peak| (peak.score, peak.speech)))
+        };
+        assert_eq!([merged(0.7), merged(0.3)], [[(0.8, 0.9)], [(0.8, 0.1)]]);
+    }
 }

@@ -78,9 +78,7 @@ pub(super) fn header_of<H: DeserializeOwned>(bytes: &[u8]) -> Result<(H, SafeTen
 fn read(bytes: &[u8]) -> Result<Weights> {
     let (Header { format, name, calibration, features, gate, trunk }, tensors) = header_of(bytes)?;
     features.check()?;
-    let mut terms =
-        calibration.iter().flat_map(|own| own.weights.into_iter().chain([own.bias, own.faintest]));
-    if terms.any(|term| term.abs() > MAX_WEIGHT) {
+    if calibration.iter().flat_map(Calibration::numbers).any(|number| number.abs() > MAX_WEIGHT) {
         refuse!("the model's calibration holds a huge value");
     }
 
@@ -97,6 +95,7 @@ fn read(bytes: &[u8]) -> Result<Weights> {
     }
     let [line, flat, solid] = Shape::ALL;
     Ok(Weights {
+        centres_peaks: format > 1,
         gate: stack(&tensors, &gate, |index| format!("gate.{index}"), CUES, 2 * HEADS)?,
         trunks: [trunk_for(line)?, trunk_for(flat)?, trunk_for(solid)?],
         rings_deg: [features.rings(line)?, features.rings(flat)?, features.rings(solid)?],
@@ -216,10 +215,10 @@ mod tests {
 
     #[test]
     fn a_model_that_does_not_fit_is_refused_with_the_reason() {
-        assert!(complaint(r#"format\": 1"#, r#"format\": 3"#).contains("has format 3"));
+        assert!(complaint(r#"format\": 2"#, r#"format\": 3"#).contains("has format 3"));
         assert!(complaint(r#"banks\": 32"#, r#"banks\": 40"#).contains("banks = 40"));
         assert!(complaint(r#"taps\": 3"#, r#"taps\": 5"#).contains("gate.0.weight is F32 [32, 42]"));
-        assert!(complaint(r#"outputs\": 96"#, r#"outputs\": 88"#).contains("trunk.1 does not fit"));
+        assert!(complaint(r#"outputs\": 128"#, r#"outputs\": 120"#).contains("trunk.1 does not fit"));
         assert!(complaint("gate.1.bias", "gate.1.boas").contains("lacks the tensor gate.1.bias"));
         assert!(complaint("\"pinna\"", "\"other\"").contains("not a pinna model"));
     }

@@ -1,5 +1,6 @@
 //! Brings a model of format 1 up to date. It has no zone for stacked sources, and no calibration.
 
+use super::calibration::Sum;
 use super::{Calibration, Layer, STACKED, ZONES};
 
 pub(super) const FIRST_ZONES: usize = STACKED;
@@ -10,8 +11,8 @@ const PINNA_1: u32 = 0x16DD_A995;
 
 pub(super) fn calibration(file: &[u8]) -> Option<Calibration> {
     (crc32fast::hash(file) == PINNA_1).then_some(Calibration {
-        weights: [1.29, 1.43, 3.93, -0.78, 0.0],
-        bias: -0.91,
+        direct: Sum { weights: [1.29, 1.43, 3.93, -0.78, 0.0, 0.0, 0.0], bias: -0.91 },
+        units: Default::default(),
         faintest: 0.55,
     })
 }

@@ -1,6 +1,7 @@
 //! The trained network: its fixed dimensions, its layers, and the file that holds them.
 
 pub(crate) mod beam;
+mod calibration;
 mod file;
 mod first_format;
 
@@ -14,6 +15,7 @@ use crate::array::Shape;
 use crate::dsp::RATE_HZ;
 use crate::error::Result;
 use crate::files::read_whole;
+pub(crate) use calibration::{Calibration, Features};
 
 // The dimensions of every model. A file states them too, and is refused if they differ.
 pub(crate) const FFT: usize = 512;
@@ -77,19 +79,11 @@ pub(crate) struct Layer {
     pub bias: Vec<f32>,
 }
 
-/// A logistic regression from the tracker's evidence to the probability that a report is right.
-/// It holds only for the weights that it was fitted to.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-pub(crate) struct Calibration {
-    pub weights: [f32; 5],
-    pub bias: f32,
-    /// It was fitted without the peaks whose score is below this part of the threshold.
-    pub faintest: f32,
-}
-
 pub(crate) struct Weights {
     pub name: String,
     pub calibration: Option<Calibration>,
+    /// Whether a peak lies at the centre of its hill. In format 1 it lies at the top, as stored logs have it.
+    pub centres_peaks: bool,
     pub low_hz: f32,
     pub high_hz: f32,
     /// In samples.

@@ -39,6 +39,9 @@ impl HeldTone {
         };
         let may_be_its = |peak: &Peak| peak.speech < SPEECH && peak.toward.z.abs() < POLAR;
         let is_its = |peak: &&Peak| may_be_its(peak) && rise(peak) > RISEN;
+        if tone.is_alone && tone.is_in_phase && tone.age >= Tone::HOPS_TO_TELL {
+            peaks.retain(|peak| peak.speech > SPEECH || peak.toward.z.abs() < POLAR);
+        }
 
         // What soon turns out to be a voice is let go.
         self.held = self.held.filter(|held| {
@@ -72,7 +75,9 @@ impl HeldTone {
             }
             held.score = held.score.max(own.score);
         }
-        let is_standing_wave = |peak: &Peak| tone.is_alone && is_its(&peak) && peak.score < STANDING_WAVE;
+        let is_standing_wave = |peak: &Peak| {
+            tone.is_alone && peak.speech < SPEECH && rise(peak) > RISEN && peak.score < STANDING_WAVE
+        };
         peaks.retain(|peak| !is_near(held, peak) && !is_standing_wave(peak));
         peaks.truncate(peaks.capacity() - 1);
         peaks.insert(peaks.partition_point(|peak| peak.score > held.score), *held);

@@ -221,6 +221,7 @@ impl Pipeline {
             peaks: peaks.clone(),
             is_lagging: pose.is_lagging,
             energy: self.now.energy,
+            loudness: self.now.loudness,
         };
         self.tracker.step(observation, &self.options.locate, &mut self.draft.events);
         self.tell_the_beams();

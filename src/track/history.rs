@@ -19,6 +19,7 @@ pub(crate) struct Observation {
     pub is_lagging: bool,
     /// The integral of the microphones' mean square from the start of the input, in seconds.
     pub energy: f64,
+    pub loudness: f32,
 }
 
 pub(super) struct History(VecDeque<Observation>);

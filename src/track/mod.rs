@@ -1,5 +1,6 @@
 //! Follows the peaks from hop to hop as sources, and owns the life cycle of their ids.
 
+mod backdrop;
 mod evidence;
 mod history;
 mod known;

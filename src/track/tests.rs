@@ -69,22 +69,38 @@ fn a_walker_who_turns_round_is_followed_closely() {
     }
 }
 
+/// The sources after some hops with one peak, each given as its score and the hop's loudness.
+fn sources_after(hops: &[&[(f32, f32)]]) -> Vec<Source> {
+    let mut tracker = Tracker::new(&Array::preset("matrix-voice").unwrap());
+    for (score, loudness) in hops.concat() {
+        let peaks = [Peak { toward: glam::Vec3::X, score, speech: 1.0 }].into_iter().collect();
+        let hop = Observation { peaks, loudness, ..Observation::default() };
+        tracker.step(hop, &Options::default(), &mut Vec::new());
+    }
+    tracker.sources().to_vec()
+}
+
+/// Three seconds with nothing to find.
+const QUIET: &[(f32, f32)] = &[(0.0, 1.0); 62];
+
 #[test]
 fn a_faint_peak_is_a_source_unless_it_is_what_is_left_of_a_clear_one() {
-    let sources_after = |first_score: f32| {
-        let mut tracker = Tracker::new(&Array::preset("matrix-voice").unwrap());
-        let scores = [[first_score; 20], [0.42; 20]].concat().into_iter();
-        let peaks = scores.map(|score| [Peak { toward: glam::Vec3::X, score, speech: 1.0 }]);
-        peaks.for_each(|peak| {
-            tracker.step(
-                Observation { peaks: peak.into_iter().collect(), ..Observation::default() },
-                &Options::default(),
-                &mut Vec::new(),
-            )
-        });
-        tracker.sources().len()
-    };
-    assert_eq!([0.42, 0.95].map(sources_after), [1, 0]);
+    let count = |first| sources_after(&[QUIET, &[(first, 1.0); 20], &[(0.42, 1.0); 20]]).len();
+    assert_eq!([0.42, 0.95].map(count), [1, 0]);
+}
+
+#[test]
+fn a_middling_peak_at_the_start_of_the_input_may_be_background_and_waits() {
+    let middling = &[(0.55, 1.0); 15];
+    assert!(sources_after(&[middling]).is_empty());
+    assert_eq!([sources_after(&[QUIET, middling]).len(), sources_after(&[&middling[..]; 5]).len()], [1, 1]);
+}
+
+#[test]
+fn a_source_is_less_sure_when_it_is_far_fainter_than_what_was_just_heard() {
+    let after =
+        |loudness| sources_after(&[QUIET, &[(0.0, loudness), (0.0, 1.0)], &[(0.8, 1.0); 15]])[0].confidence;
+    assert!(after(3.0) < after(1.0) - 0.01, "{} and {}", after(3.0), after(1.0));
 }
 
 #[test]

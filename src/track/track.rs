@@ -4,6 +4,7 @@
 
 use glam::Vec3;
 
+use super::backdrop::Backdrop;
 use super::evidence::Evidence;
 use super::motion::Motion;
 use super::segments::Segmenter;
@@ -169,9 +170,10 @@ impl Track {
     }
 
     /// Decides whether it sounds, once all tracks have had their peaks.
-    pub fn judge(&mut self, options: &Options) {
+    pub fn judge(&mut self, backdrop: &Backdrop, options: &Options) {
+        self.evidence.compare(backdrop);
         let least = if self.is_sounding { SUSTAIN * options.threshold } else { options.threshold };
-        self.confidence = self.evidence.confidence(options.calibration());
+        self.confidence = if self.is_held() { self.evidence.confidence(options.calibration()) } else { 0.0 };
         self.is_sounding = self.is_held() && self.confidence >= least;
     }
 

@@ -2,6 +2,7 @@
 
 use arrayvec::ArrayVec;
 
+use super::backdrop::Backdrop;
 use super::history::{History, Observation};
 use super::known::{KnownSource, KnownSources, MAX_TRACKS};
 use super::segments::Subject;
@@ -25,6 +26,7 @@ pub(crate) struct Tracker {
     last_key: u64,
     last_id: u64,
     history: History,
+    backdrop: Backdrop,
     sources: ArrayVec<Source, MAX_SOURCES>,
 }
 
@@ -42,6 +44,7 @@ impl Tracker {
             last_key: 0,
             last_id: 0,
             history: History::new(),
+            backdrop: Backdrop::START,
             sources: ArrayVec::new(),
         }
     }
@@ -96,10 +99,12 @@ impl Tracker {
 
     /// Takes one hop, and adds to `events` what becomes of the ids and their segments.
     pub fn step(&mut self, hop: Observation, options: &Options, events: &mut Vec<Event>) {
+        self.backdrop.hear(hop.loudness);
         self.telling(events, |tracker| {
             tracker.tracks.iter_mut().for_each(Track::predict);
             tracker.forget(options);
             tracker.associate(hop.peaks.clone(), hop.is_lagging, options);
+            tracker.tracks.iter_mut().for_each(|track| track.judge(&tracker.backdrop, options));
             tracker.report(options);
         });
         self.history.push(hop);
@@ -194,7 +199,6 @@ impl Tracker {
                 self.start(peak);
             }
         }
-        self.tracks.iter_mut().for_each(|track| track.judge(options));
     }
 
     /// The best of the pairs of an unmatched track and a peak within its reach.

@@ -63,7 +63,8 @@ fn nothing_is_kept_for_a_tone_that_is_not_its_own_or_has_ended_unheard() {
         ("a whine that begins", with_whine(room(), 1.0, &tone(1000.0, 9.0))),
         ("a tone that ends under noise", masked),
     ] {
-        assert!(scene.locate().iter().all(|moment| moment.t < 8.0 || moment.sources.is_empty()), "{what}");
+        let late = scene.locate().into_iter().find(|moment| moment.t >= 8.0 && !moment.sources.is_empty());
+        assert!(late.is_none(), "{what}: {late:?}");
     }
 }
 

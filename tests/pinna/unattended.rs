@@ -4,8 +4,9 @@ use std::os::unix::net::UnixDatagram;
 use std::time::Duration;
 
 use crate::live::{LIVE, start, talking_card};
-use crate::program::{estimates, lines};
+use crate::program::{Sandbox, estimates, lines};
 use crate::rig::{Running, wait_until};
+use crate::scene::{Scene, preset, voices};
 
 #[test]
 fn a_log_that_is_moved_goes_on_under_its_name_and_loses_no_line() {
@@ -35,7 +36,8 @@ fn a_csv_that_is_emptied_or_deleted_gets_its_header_again() {
 
 #[test]
 fn deleted_audio_goes_on_in_new_files_that_the_log_names() {
-    let sandbox = talking_card();
+    let (sandbox, room) = (Sandbox::new(), Scene::new(&preset("respeaker-usb-v2"), 16000, 6, 4.0));
+    sandbox.card("Array", "ReSpeaker", (6, 16000, "S16_LE"), &room.sound(215.0, 0.0, &voices()[0]).pcm16());
     let running =
         start(&sandbox, &format!("{LIVE} --record raw.wav --beam beam.wav --split voices --rttm who.rttm"));
     wait_until("the source's file", || !sandbox.events("source_file").is_empty());

@@ -1,0 +1,62 @@
+//! From the tracker's evidence to the probability that a report is right.
+
+use serde::Deserialize;
+
+/// Its terms are listed in `Evidence::features`.
+pub(crate) type Features = [f32; 7];
+
+/// A logistic regression with a few hidden units beside it. It holds only for the weights that it was fitted to.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub(crate) struct Calibration {
+    pub direct: Sum,
+    pub units: [Unit; 8],
+    /// It was fitted without the peaks whose score is below this part of the threshold.
+    pub faintest: f32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub(crate) struct Sum {
+    pub weights: Features,
+    pub bias: f32,
+}
+
+/// It adds its gain times the hyperbolic tangent of its sum.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub(crate) struct Unit {
+    sum: Sum,
+    gain: f32,
+}
+
+impl Sum {
+    fn of(&self, features: &Features) -> f32 {
+        self.bias + self.weights.iter().zip(features).map(|(weight, feature)| weight * feature).sum::<f32>()
+    }
+}
+
+impl Calibration {
+    /// The logarithm of the odds that a report is right.
+    pub fn logit(&self, features: &Features) -> f32 {
+        let hidden = self.units.iter().map(|unit| unit.gain * unit.sum.of(features).tanh());
+        self.direct.of(features) + hidden.sum::<f32>()
+    }
+
+    pub(super) fn numbers(&self) -> impl Iterator<Item = f32> {
+        let sums = self.units.iter().map(|unit| unit.sum).chain([self.direct]);
+        let gains = self.units.iter().map(|unit| unit.gain);
+        sums.flat_map(|sum| sum.weights.into_iter().chain([sum.bias])).chain(gains).chain([self.faintest])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_units_add_to_the_direct_sum() {
+        let sum = |first, bias| Sum { weights: [first, 0.0, 0.0, 0.0, 0.0, 0.0, -1.0], bias };
+        let mut units = [Unit::default(); 8];
+        units[5] = Unit { sum: sum(4.0, -1.0), gain: 3.0 };
+        let logit = Calibration { direct: sum(2.0, 0.5), units, faintest: 0.4 }.logit(&[0.5; 7]);
+        assert!((logit - 2.386_351).abs() < 1e-5, "{logit}");
+    }
+}
