@@ -198,7 +198,7 @@ mod tests {
         // Bursts of noise that reach one side of the square before the other.
         let (folder, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(3));
         let sample = |n: usize| [rng.u8(..), rng.u8(..2 + 20 * (n / 5760 % 2) as u8)];
-        let noise = Vec::from_iter((0..3 * 48000).map(sample));
+        let noise = Vec::from_iter((0..4 * 48000).map(sample));
         let instant = |span: &[[u8; 2]]| [span[0], span[0], span[7], span[7]].concat();
         let path = |name| folder.path().join(name);
         let (bytes, (pipe, mut card)) =
@@ -223,15 +223,15 @@ mod tests {
         run.sinks.add(Splitter::create(&path("voices"), Mode::Live).unwrap());
 
         // A channel allocates at its first wait, which a card brings about at once.
-        (0..2).for_each(|_| assert!(run.step().unwrap()));
+        (0..4).for_each(|_| assert!(run.step().unwrap()));
         std::thread::spawn(move || card.write_all(&bytes[800..]));
         let mut run_until = |end_s| {
             while run.time_s() < end_s {
                 assert!(run.step().unwrap());
             }
         };
-        run_until(0.96);
-        assert_eq!(allocation_counter::measure(|| run_until(2.88)).count_total, 0);
+        run_until(1.44);
+        assert_eq!(allocation_counter::measure(|| run_until(3.36)).count_total, 0);
         assert!(run.newest.sources.len() == 1 && path("voices/source-1.wav").exists());
     }
 }
