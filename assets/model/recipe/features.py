@@ -84,7 +84,7 @@ def bank_scales(emphases: Tensor) -> Tensor:
 def steered_maps(sound: Tensor, emphases: Tensor, arrays: Arrays, dtype: torch.dtype) -> Tensor:
     """(scene, frame, bank, direction): the pairs' mean GCC-PHAT at each direction's lag.
 
-    Each bin counts as its emphasis says.
+    Each bin counts as its emphasis says, and each bank still lacks its factor of `bank_scales`.
 
     Both the transform and the interpolation between its lags are dense matrix products here,
     which in half precision is the quickest way through a GPU's matrix units.
@@ -114,7 +114,7 @@ def steered_maps(sound: Tensor, emphases: Tensor, arrays: Arrays, dtype: torch.d
         lag = torch.stack(pair_lags, 1)[:, :, None]
         between = (1 - (lag - lags[:, None]).abs()).clamp(min=0).flatten(1, 2)
         total.baddbmm_(torch.cat(correlations, -1), between.to(dtype), alpha=1 / len(pairs))
-    return total.unflatten(1, (frames, BANKS)).mul_(bank_scales(emphases)[..., None].to(dtype))
+    return total.unflatten(1, (frames, BANKS))
 
 
 def running_mean(values: Tensor, audible: Tensor, keep: float) -> Tensor:
@@ -132,11 +132,12 @@ def network_input(
     bin_power = torch.view_as_real(sound).square().sum((1, -1))
     emphases = emphasis(bin_power)
     maps = steered_maps(sound, emphases, arrays, dtype)
-    peak, mean = maps.amax(-1).float(), maps.mean(-1, dtype=torch.float32)
+    scales = bank_scales(emphases)
+    peak, mean = maps.amax(-1) * scales, maps.mean(-1, dtype=torch.float32) * scales
     contrast = peak - mean + CONTRAST_FLOOR
-    maps = maps.sub_(mean[..., None]).div_(contrast[..., None])
+    torch.addcmul((-mean / contrast)[..., None], maps, (scales / contrast)[..., None], out=maps)
     # The cues tell how near the maps come to what a lone plane wave would give.
-    ceiling = (emphases @ bank_weights().T * bank_scales(emphases)).clamp(min=1e-3)
+    ceiling = (emphases @ bank_weights().T * scales).clamp(min=1e-3)
     peak, mean = peak / ceiling, mean / ceiling
 
     power = bin_power @ bank_weights().T

@@ -18,7 +18,7 @@ from .pitched import motors, narrow_sounds
 from .presence import LAST_FRAMES, held, prominence, standing
 from .rooms import LEAD, RESPONSE, echoes, random_rooms
 from .settings import FFT, FRAME_STEP, FRAMES_PER_HOP, LINE, RATE_HZ
-from .sounds import Corpus, random_sounds, random_turns, strokes, through_loudspeakers
+from .sounds import Corpus, fill, random_sounds, random_turns, strokes, through_loudspeakers
 
 HOPS = 125
 FRAMES = HOPS * FRAMES_PER_HOP
@@ -83,18 +83,17 @@ def random_audio(corpus: Corpus, cast: Cast) -> Tensor:
     ringing room."""
     each, length = (len(cast.level), SOURCES), RESPONSE + LENGTH
     is_on = random_turns(*each, length) | cast.is_background[..., None]
-    audio = random_sounds(corpus, cast.is_speech, length)
-    is_engine = cast.is_motor | ~cast.is_speech & chance(0.1, *each)
-    if count := int(is_engine.sum()):
-        audio[is_engine] = motors(count, length)
-    is_stroke = cast.is_plain & ~cast.is_speech & chance(0.6, *each)
-    if count := int(is_stroke.sum()):
-        audio[is_stroke] = strokes(count, length)
+    is_narrow, is_wide = ((cast.level > 0) & kind for kind in (cast.is_narrow, ~cast.is_narrow))
+    is_stroke = is_wide & cast.is_plain & ~cast.is_speech & chance(0.6, *each)
+    is_engine = is_wide & ~is_stroke & (cast.is_motor | ~cast.is_speech & chance(0.1, *each))
+    is_usual, audio = is_wide & ~is_stroke & ~is_engine, torch.zeros(*each, length)
+    fill(audio, is_usual, lambda *_: random_sounds(corpus, cast.is_speech[is_usual], length))
+    fill(audio, is_engine, motors)
+    fill(audio, is_stroke, strokes)
     audio *= is_on
     if cast.is_stereo.any():
         audio[cast.is_stereo, :2] = through_loudspeakers(audio[cast.is_stereo, 0], 2)
-    if cast.is_narrow.any():
-        audio[cast.is_narrow] = narrow_sounds(is_on[cast.is_narrow])
+    fill(audio, is_narrow, lambda *_: narrow_sounds(is_on[is_narrow]))
     return audio
 
 

@@ -1,7 +1,9 @@
 """What the sources emit: speech, recorded sounds, and synthetic machines and everyday noises."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -101,15 +103,22 @@ def through_loudspeakers(audio: Tensor, count: int) -> Tensor:
     return played * audio.std(1)[:, None, None] / (played.std(2, keepdim=True) + 1e-9)
 
 
+def fill(audio: Tensor, chosen: Tensor, make: Callable[[int, int], Tensor]) -> None:
+    """Gives the chosen sources of `audio` what `make` returns for their count and length."""
+    rows = chosen.nonzero(as_tuple=True)
+    if count := len(rows[0]):
+        audio[rows] = make(count, audio.shape[-1])
+
+
 def random_sounds(corpus: Corpus, is_speech: Tensor, length: int) -> Tensor:
     """Audio (*is_speech.shape, sample) of unit power, sounding from start to end."""
-    flags = is_speech.reshape(-1, 1)
-    count = len(flags)
-    other = torch.where(
-        chance(0.6, count, 1), machines(count, length), excerpts(corpus.other, count, length)
-    )
-    other = torch.where(chance(0.25, count, 1), events(count, length), other)
-    audio = colour(torch.where(flags, excerpts(corpus.speech, count, length), other), flags)
+    flags = is_speech.flatten()
+    audio, kind = torch.empty(len(flags), length), torch.rand(len(flags))
+    fill(audio, flags, partial(excerpts, corpus.speech))
+    fill(audio, ~flags & (kind < 0.25), events)
+    fill(audio, ~flags & (kind >= 0.25) & (kind < 0.7), machines)
+    fill(audio, ~flags & (kind >= 0.7), partial(excerpts, corpus.other))
+    audio = colour(audio, flags[:, None])
     return (audio / (audio.std(1, keepdim=True) + 1e-3)).unflatten(0, is_speech.shape)
 
 

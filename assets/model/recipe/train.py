@@ -23,7 +23,7 @@ from .targets import losses, targets
 
 WARM_UP_STEPS = 800
 COOL_DOWN = 0.7  # of the steps
-BATCHES_PER_RENDERING = 3
+BATCHES_PER_RENDERING = 6
 REPORT_STEPS = 2400
 
 
@@ -37,6 +37,7 @@ class Pool:
         """It begins with the renderings from the one numbered `first` on."""
         self.corpus, self.seed, self.renderings = corpus, args.seed, args.pool
         self.scenes, self.next = BATCHES_PER_RENDERING * args.batch, first
+        self.drawn = torch.tensor(first * self.scenes)
         size = self.renderings * self.scenes
         self.device = torch.get_device_module(corpus.speech.device)
         self.stream = self.device.Stream(priority=-1)
@@ -66,7 +67,11 @@ class Pool:
         self.next += 1
 
     def draw(self, scenes: int) -> list[Tensor]:
-        index = torch.randint(len(self.columns[0]), (scenes,))
+        """It goes round the renderings and takes each scene once. Scenes that came again would be
+        learnt by heart, which costs more than rendering new ones."""
+        turn = self.drawn + torch.arange(scenes)
+        self.drawn += scenes
+        index = turn % self.renderings * self.scenes + turn // self.renderings % self.scenes
         return [column[index] for column in self.columns]
 
 
@@ -92,8 +97,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--steps", type=int, default=132_000)
     parser.add_argument("--rate", type=float, default=4e-3, help="the peak learning rate")
     parser.add_argument("--batch", type=int, default=24)
-    parser.add_argument("--pool", type=int, default=48, help="renderings kept, of 0.9 GB each")
-    parser.add_argument("--reuse", type=int, default=4, help="times that a scene is trained on")
+    parser.add_argument("--pool", type=int, default=24, help="renderings kept, of 1.8 GB each")
     parser.add_argument("--name", default="pinna-2", help="what logs will call the model")
     return parser.parse_args()
 
@@ -107,17 +111,14 @@ def main() -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     checkpoint = args.out / "checkpoint.pt"
     saved = torch.load(checkpoint) if checkpoint.exists() else None
-    first_step, steps_per_rendering = (
-        saved["steps"] if saved else 0,
-        BATCHES_PER_RENDERING * args.reuse,
-    )
+    first_step = saved["steps"] if saved else 0
 
     torch.manual_seed(args.seed)
     network = Network()
     if on_gpu:
         network.compile(fullgraph=True)
     optimizer = Optimizer(network)
-    pool = Pool(Corpus.load(args.corpus), args, first_step // steps_per_rendering)
+    pool = Pool(Corpus.load(args.corpus), args, first_step // BATCHES_PER_RENDERING)
     recent = torch.zeros(3)
 
     def learn() -> None:
@@ -143,7 +144,7 @@ def main() -> None:
         left = 1 - steps / args.steps
         optimizer.rate.fill_(args.rate * min(steps / WARM_UP_STEPS, 1, left / COOL_DOWN))
         step()
-        if steps % steps_per_rendering == 0:
+        if steps % BATCHES_PER_RENDERING == 0:
             pool.refresh()
         if steps % REPORT_STEPS == 0 or steps == args.steps:
             if not recent.isfinite().all():
