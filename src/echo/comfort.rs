@@ -9,7 +9,7 @@ use glam::Vec3;
 use num_complex::Complex32;
 
 use super::block::{BLOCK, Powers, SILENCE, TINY, radians_per_sample};
-use super::residual::may_be_echo;
+use super::residual::{Left, may_be_echo};
 use crate::array::{Array, unit_vector};
 use crate::dsp::RATE_HZ;
 use crate::model::BINS;
@@ -20,6 +20,8 @@ const WAVES: usize = 4;
 /// A bin's floor falls by this part of the way to a lower power, and rises by that factor: 5 dB a second.
 const FLOOR_FALL: f32 = 0.1;
 const FLOOR_RISE: f32 = 1.02;
+/// While there is no other sound little is lost by covering, so the echo is taken for this many times stronger.
+const ALONE: f32 = 4.0;
 
 pub(crate) struct ComfortNoise {
     mics: usize,
@@ -54,13 +56,14 @@ impl ComfortNoise {
     }
 
     /// Replaces each bin of `frame` whose `power` may well be the echo that is `left`.
-    pub fn cover(&mut self, spectra: &mut [[Complex32; BINS]], frame: u64, power: &Powers, left: &Powers) {
+    pub fn cover(&mut self, spectra: &mut [[Complex32; BINS]], frame: u64, power: &Powers, left: &Left) {
         for (floor, &power) in self.floors.iter_mut().zip(power) {
             let old = if *floor > TINY { *floor } else { power };
             *floor = if power < old { old + FLOOR_FALL * (power - old) } else { FLOOR_RISE * old };
         }
         let mut rng = fastrand::Rng::with_seed(frame);
-        for bin in (0..BLOCK).filter(|&bin| may_be_echo(power[bin], left[bin])) {
+        let caution = ALONE + (1.0 - ALONE) * left.near_end;
+        for bin in (0..BLOCK).filter(|&bin| may_be_echo(power[bin], caution * left.powers[bin])) {
             // At the bin's own power the echo's onsets would make chance peaks count, and at the floor the
             // few bins of echo that slip through would stand out. This is halfway, in decibels.
             let height = (power[bin].sqrt() * self.floors[bin].sqrt()).sqrt();
@@ -85,12 +88,15 @@ mod tests {
     fn it_has_the_coherence_of_a_diffuse_field_and_covers_only_what_may_be_echo() {
         let array =
             Array::new([0.0, 0.1, 0.3].into_iter().enumerate().map(|(mic, x)| Mic::new(mic, [x, 0.0, 0.0])));
-        let (mut comfort, mut left) = (ComfortNoise::new(&array.unwrap()), [1.0; BLOCK]);
-        left[100] = 0.01;
+        let mut comfort = ComfortNoise::new(&array.unwrap());
+        let mut left = Left { powers: [1.0; BLOCK], near_end: 0.0 };
+        (left.powers[100], left.powers[101]) = (0.01, 0.05);
         let mut coherences = [0.0; BINS];
         for frame in 0..100 {
             let mut spectra = [[Complex32::ONE; BINS], [Complex32::ONE; BINS], [Complex32::ZERO; BINS]];
+            left.near_end = (frame % 2) as f32;
             comfort.cover(&mut spectra, frame, &[1.0; BLOCK], &left);
+            assert_eq!(spectra[0][101] == Complex32::ONE, left.near_end == 1.0);
             assert!(spectra[0][100] == Complex32::ONE && spectra[2] == [Complex32::ZERO; BINS]);
             for (bin, sum) in coherences.iter_mut().enumerate() {
                 *sum += (spectra[0][bin] * spectra[1][bin].conj()).re / 100.0;

@@ -60,7 +60,7 @@ impl Cancelling {
         self.left[slot] = self.removed[slot].as_ref().map(|removed| {
             let power = spectra.mean_powers(frame);
             let left = self.residual.estimate(removed, &power);
-            spectra.change(frame, |spectra| self.comfort.cover(spectra, frame, &power, &left.powers));
+            spectra.change(frame, |spectra| self.comfort.cover(spectra, frame, &power, &left));
             left
         });
     }

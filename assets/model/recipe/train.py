@@ -94,7 +94,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, default=132_000)
+    parser.add_argument("--steps", type=int, default=49_200)
     parser.add_argument("--rate", type=float, default=4e-3, help="the peak learning rate")
     parser.add_argument("--batch", type=int, default=24)
     parser.add_argument("--pool", type=int, default=24, help="renderings kept, of 1.8 GB each")
