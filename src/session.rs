@@ -76,6 +76,25 @@ struct Bridge {
     block: Block,
 }
 
+/// How many instants of `input` are read at a time.
+fn block_len(input: &Input, backend: Backend, batch_hops: usize) -> usize {
+    let (format, is_file) = (input.format(), input.len().is_some());
+    let hop_len = format.len(HOP_S.into()) as usize;
+    let hops_in = |samples: usize| samples / format.channels / hop_len;
+    let hops = match backend {
+        // The drift of a reference is corrected between blocks, so they are alike on both engines.
+        _ if input.has_separate_reference() => batch_hops.min(CPU_BLOCK_HOPS),
+        Backend::Cuda if is_file && batch_hops > 1 => {
+            hops_in(GPU_BLOCK_SAMPLES).div_ceil(batch_hops).min(GPU_BLOCK_BATCHES) * batch_hops
+        }
+        // A pipe gives little at a time anyway.
+        Backend::Cuda => batch_hops,
+        _ if is_file => hops_in(CPU_BLOCK_SAMPLES).max(CPU_BLOCK_HOPS).min(batch_hops),
+        _ => batch_hops.min(CPU_BLOCK_HOPS),
+    };
+    hops * hop_len
+}
+
 impl Session {
     /// Makes a pipeline for `input`, and then starts that.
     pub fn new(input: Input, array: &Array, options: &PipelineOptions) -> Result<Self> {
@@ -85,21 +104,9 @@ impl Session {
         let array = array.with_added_references(format.channels, format.references)?;
         let mut pipeline = Pipeline::new(&array, format.rate_hz, format.channels, options)?;
         remark.into_iter().for_each(|remark| pipeline.note(Event::warning(remark)));
-        let (hop_len, batch_hops) = (format.len(HOP_S.into()) as usize, options.locate.batch_hops);
-        let block_hops = match pipeline.backend() {
-            // The drift of a reference is corrected between blocks, so they are alike on both engines.
-            _ if input.has_separate_reference() => batch_hops.min(CPU_BLOCK_HOPS),
-            // A pipe gives little at a time anyway.
-            Backend::Cuda if batch_hops > 1 && input.len().is_some() => {
-                (GPU_BLOCK_SAMPLES / format.channels / hop_len).div_ceil(batch_hops).min(GPU_BLOCK_BATCHES)
-                    * batch_hops
-            }
-            Backend::Cuda => batch_hops,
-            _ if input.len().is_none() => batch_hops.min(CPU_BLOCK_HOPS),
-            _ => (CPU_BLOCK_SAMPLES / format.channels / hop_len).max(CPU_BLOCK_HOPS).min(batch_hops),
-        };
+        let block_len = block_len(&input, pipeline.backend(), options.locate.batch_hops);
         // Capture starts only now, since loading the kernels can take longer than the queue lasts.
-        let supply = input.start(block_hops * hop_len)?;
+        let supply = input.start(block_len)?;
         Ok(Self {
             bytes: Vec::with_capacity(supply.block_len() * format.stride()),
             samples: Vec::with_capacity(supply.block_len() * format.channels),
