@@ -249,7 +249,7 @@ fn a_sound_servers_monitor_is_cancelled_live_and_the_recording_replays_the_same(
         };
         // A busy machine can lose audio. The live log has no estimates there, and the recording has silence.
         let (live, mut replayed) = (results(&log), results(&replayed));
-        if ["overrun", "queue_full"].iter().any(|loss| !sandbox.events(loss).is_empty()) {
+        if log.iter().any(|line| line.get("lost_s").is_some()) {
             replayed.retain(|estimate| live.iter().any(|other| other[0] == estimate[0]));
         }
         assert_eq!(live.iter().zip(&replayed).find(|(a, b)| a != b), None);
