@@ -115,6 +115,9 @@ def scene(kind: Set, index: int, voices: list[Audio], rng: Generator) -> tuple[A
                 }
             )
     audio = resample_poly(mix.T, kind.rate_hz, RATE_HZ)
+    if kind.misstated:
+        off = kind.misstated * mics_m.std(0) * rng.normal(size=mics_m.shape)
+        mics_m = (mics_m + off) * (1 - 2 * kind.misstated * rng.random())
     clip = {"sources": sources, "tolerance_deg": 10, "linear": linear, "mics_m": mics_m.tolist()}
     if kind.rise_deg:
         clip |= {"stacked": True, "tolerance_deg": 15}

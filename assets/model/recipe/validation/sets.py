@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ..debian import Audio
 from ..settings import RATE_HZ
@@ -23,6 +24,14 @@ def sphere(mics: int, radius_m: float) -> Audio:
     z, azimuth = (2 * np.arange(mics) + 1) / mics - 1, np.radians(137.5) * np.arange(mics)
     level = np.sqrt(1 - z**2)
     return radius_m * np.stack([level * np.cos(azimuth), level * np.sin(azimuth), z], 1)
+
+
+def crown(mics: int, radius_m: float, latitude_deg: float, lean_deg: float) -> Audio:
+    """A ring around the top of a ball, which leans forward."""
+    azimuth, latitude = 2 * np.pi * np.arange(mics) / mics, np.radians(latitude_deg)
+    ring = np.stack([np.cos(azimuth), np.sin(azimuth), np.full(mics, np.tan(latitude))], 1)
+    lean = Rotation.from_euler("y", lean_deg, degrees=True)
+    return np.asarray(lean.apply(radius_m * np.cos(latitude) * ring))
 
 
 PRESET_FILES = sorted((Path(__file__).parents[3] / "arrays").glob("*.toml"))
@@ -50,6 +59,15 @@ BALLS = (
     sphere(12, 0.09),
     0.07 * np.array([[1, 0, 0], [0, 1, 0], [-1, 0, 0], [0, -1, 0]]),
     0.09 * np.array([[np.cos(turn), np.sin(turn), 0] for turn in np.arange(6) * np.pi / 3]),
+)
+HEADS = (
+    crown(3, 0.06, 20, 0),
+    crown(4, 0.05, 40, 0),
+    crown(4, 0.08, 30, 15),
+    crown(5, 0.09, 50, 10),
+    crown(6, 0.06, 15, 0),
+    sphere(8, 0.07)[4:],
+    sphere(12, 0.1)[6:],
 )
 TELLING_HEIGHT = (sphere(8, 0.1), sphere(16, 0.06), sphere(4, 0.12), PRESETS["minidsp-uma16-v2"])
 
@@ -79,6 +97,7 @@ class Set:
     strays: int = 0  # brief, faint sounds that nobody would label
     rate_hz: int = RATE_HZ
     is_housed: bool = False  # on a rigid sphere
+    misstated: float = 0  # by what part of its size the array's file is off
     is_rough: bool = False  # with unlike walls, and microphones millimetres off their places
 
 
@@ -127,6 +146,11 @@ SETS = {
         42, counts=(2,), sound="machine", talkers=1, start_s=(-2, 3), turn_s=(5, 10)
     ),
     "housed": Set(30, BALLS, MIXED, elevation_deg=(-15, 40), is_housed=True),
+    "heads": Set(
+        70, HEADS, (1, 2, 3, 2, 1), size_m=(5, 8), rt60_s=(0.16, 0.4), snr_db=(10, 35),
+        elevation_deg=(-5, 25), distance_m=(0.8, 2), is_housed=True, misstated=0.1,
+    ),
+    "steep": Set(24, ROUND, (2, 3, 1, 2, 2), elevation_deg=(0, 70), distance_m=(0.8, 2)),
     "shared noise": Set(18, ROUND, (1, 0, 1, 2, 1), snr_db=(15, 30), shared_db=(-6, 10)),
     "stacked": Set(
         16, TELLING_HEIGHT, (2,), elevation_deg=(-5, 15), distance_m=(0.9, 1.8), snr_db=CLEAR,
