@@ -16,7 +16,7 @@ LINEAR = ["--beamformer=delay-sum", "--no-post-filter", "--steer=90,0"]
 
 
 def listen(
-    program: Path, mics_m: Audio, heard: Audio, references: Audio, flags: list[str]
+    program: str, mics_m: Audio, heard: Audio, references: Audio, flags: list[str]
 ) -> tuple[Audio, list[Record]]:
     """`heard` and `references` are (channel, sample). Returns the beam and the estimates."""
     channels = list(range(len(heard), len(heard) + len(references)))

@@ -22,7 +22,7 @@ from .scenes import KINDS, SECONDS, EchoScene, echo_scene
 SCENES_OF_EACH = 6
 
 
-def measure(program: Path, scene: EchoScene) -> tuple[list[Look], list[float]]:
+def measure(program: str, scene: EchoScene) -> tuple[list[Look], list[float]]:
     """Returns the looks, the two SDRs and the two amounts of removed echo."""
     mics_m, mix, played = scene.mics_m, scene.near + scene.echo, scene.reference[None]
     beam, estimates = listen(program, mics_m, mix, played, [])
@@ -46,7 +46,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("program", type=Path)
+    parser.add_argument("program")
     parser.add_argument("--cache", type=Path, default=Path("work/packages"))
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()

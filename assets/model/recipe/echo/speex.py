@@ -51,7 +51,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("program", type=Path)
+    parser.add_argument("program")
     parser.add_argument("file", type=Path)
     parser.add_argument("mics", type=int, choices=(1, 2))
     args = parser.parse_args()

@@ -31,9 +31,9 @@ def read(path: Path) -> Audio:
     return np.asarray(soundfile.read(path, always_2d=True)[0][:, 0])
 
 
-def replay(program: Path, wav: Path, array: Path, flags: list[str]) -> list[Record]:
+def replay(program: str, wav: Path, array: Path, flags: list[str]) -> list[Record]:
     """Returns the lines of the log."""
-    command = [str(program), "replay", str(wav), "--array", str(array), "--headless", "--log", "-"]
+    command = [program, "replay", str(wav), "--array", str(array), "--headless", "--log", "-"]
     done = subprocess.run(command + flags, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(f"{program} failed on {wav}:\n{done.stderr}")

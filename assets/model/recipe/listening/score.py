@@ -152,7 +152,7 @@ def print_table(measure: str, rows: dict[str, list[Values]]) -> None:
         print(f"{name:10}" + "".join(cells))
 
 
-def missing_outputs(program: Path) -> set[str]:
+def missing_outputs(program: str) -> set[str]:
     try:
         usage = subprocess.check_output([program, "replay", "--help"], text=True)
     except (OSError, subprocess.CalledProcessError) as error:
@@ -172,7 +172,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("program", type=Path)
+    parser.add_argument("program")
     parser.add_argument("scenes", type=Path)
     parser.add_argument("--of", nargs="+", choices=MEASURES, default=["sdr", "who", "leak"])
     parser.add_argument(

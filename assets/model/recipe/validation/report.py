@@ -23,13 +23,13 @@ from .score import Look, Record
 Locate = Callable[[Record, Path], list[Record]]
 
 
-def replayed(program: Path, flags: list[str], clip: Record, wav: Path) -> tuple[list[Record], str]:
+def replayed(program: str, flags: list[str], clip: Record, wav: Path) -> tuple[list[Record], str]:
     """The estimates, and what went to standard error."""
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as array:
         for channel, position_m in zip(clip["channels"], clip["mics_m"], strict=True):
             array.write(f"[[mic]]\nchannel = {channel}\nposition_m = {position_m}\n")
         array.flush()
-        command = [str(program), "replay", str(wav), "--array", array.name, "--headless"]
+        command = [program, "replay", str(wav), "--array", array.name, "--headless"]
         done = subprocess.run([*command, "--log", "-", *flags], capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(done.stderr)
@@ -37,7 +37,7 @@ def replayed(program: Path, flags: list[str], clip: Record, wav: Path) -> tuple[
     return [line for line in log if "sources" in line], done.stderr
 
 
-def replay(program: Path, flags: list[str], clip: Record, wav: Path) -> list[Record]:
+def replay(program: str, flags: list[str], clip: Record, wav: Path) -> list[Record]:
     return replayed(program, flags, clip, wav)[0]
 
 
@@ -53,7 +53,7 @@ def run(manifest: Path, locate: Locate) -> dict[str, list[list[Look]]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("program", type=Path)
+    parser.add_argument("program")
     parser.add_argument("manifest", type=Path)
     parser.add_argument("--music", action="store_true", help="also score MUSIC, which is slow")
     args, flags = parser.parse_known_args()
