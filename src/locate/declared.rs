@@ -105,7 +105,7 @@ impl DeclaredDirections {
             let toward = self.axes.fold(self.axes.to_model(unit_vector(azimuth_deg.to_radians(), 0.0)));
             let on_grid = (toward.y.atan2(toward.x).rem_euclid(TAU) / TAU * AZIMUTHS as f32).round() as usize
                 % AZIMUTHS;
-            Some(Peak { toward, score: self.score(index), speech: speech_at(own, on_grid, BELT) })
+            Some(Peak::new(toward, self.score(index), speech_at(own, on_grid, BELT)))
         };
         strongest(&mut Vec::from_iter((0..self.values.len() as isize).filter_map(peak_at)), SAME_SOURCE_DEG)
     }

@@ -15,6 +15,10 @@ const FAINTEST: f32 = 0.02;
 pub(super) const SAME_SOURCE_DEG: f32 = 18.0;
 /// Of two such peaks, one with this part of the other's score makes the source a talker if it is one itself.
 const AS_CLEAR: f32 = 0.7;
+/// The network is taught to give a source a Gaussian hill, which falls to 1/e at this angle from it.
+const TAUGHT_WIDTH_DEG: f32 = 8.0;
+/// A peak's breadth is measured over so many azimuths on either side.
+const BREADTH_STEPS: isize = 2;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Peak {
@@ -24,6 +28,21 @@ pub(crate) struct Peak {
     pub score: f32,
     /// The network's probability that it is a talker.
     pub speech: f32,
+    /// How much its hill holds, over what a taught one of its height would. Where the network is sure of a source
+    /// but not of its place, the score is low and this is above 1.
+    pub breadth: f32,
+}
+
+impl Peak {
+    /// One whose hill has the taught width, or has no width that could be judged.
+    pub fn new(toward: Vec3, score: f32, speech: f32) -> Self {
+        Self { toward, score, speech, breadth: 1.0 }
+    }
+
+    /// The score that it would have if its hill were drawn together.
+    pub fn mass(&self) -> f32 {
+        self.score * self.breadth
+    }
 }
 
 /// The strongest first.
@@ -37,11 +56,13 @@ pub(super) fn from_network(output: HopOutput, shape: Shape, centres_peaks: bool)
             if score < FAINTEST {
                 continue;
             }
+            let presence = |azimuth: usize| sigmoid(output.network[azimuth][zone]);
             let is_in_cap = shape != Shape::Line && ![BELT, STACKED].contains(&zone);
             if centres_peaks && shape != Shape::Line && !is_in_cap {
-                top.azimuth = centre_of_hill(|azimuth| sigmoid(output.network[azimuth][zone]), top.index);
+                top.azimuth = centre_of_hill(presence, top.index);
             }
             let mut peak = top.peak(output, zone, shape, output.network[top.index][ZONES + zone], score);
+            peak.breadth = mass_of_hill(presence, top.index, peak.toward.truncate().length()) / score;
             if is_in_cap {
                 peak.toward = centre_in_cap(output, zone, top.index).unwrap_or(peak.toward);
             }
@@ -51,10 +72,22 @@ pub(super) fn from_network(output: HopOutput, shape: Shape, centres_peaks: bool)
     strongest(&mut candidates, SAME_SOURCE_DEG)
 }
 
+/// The presence around `top`, over that around a sure source. Azimuths lie closer together by `cos_elevation`.
+fn mass_of_hill(presence: impl Fn(usize) -> f32, top: usize, cos_elevation: f32) -> f32 {
+    let steps = -BREADTH_STEPS..=BREADTH_STEPS;
+    let step_width = 360.0 / AZIMUTHS as f32 * cos_elevation / TAUGHT_WIDTH_DEG;
+    let taught: f32 = steps.clone().map(|step| (-(step as f32 * step_width).powi(2)).exp()).sum();
+    steps.map(|step| presence(beside(top, step))).sum::<f32>() / taught
+}
+
+fn beside(azimuth: usize, steps: isize) -> usize {
+    (azimuth as isize + steps).rem_euclid(AZIMUTHS as isize) as usize
+}
+
 /// Where the network is unsure its hill is broad and lopsided, and the top is a poorer guess than the mean of
 /// what stands above half its height. The hill ends at a valley, which counts as its foot if it is higher.
 fn centre_of_hill(presence: impl Fn(usize) -> f32, top: usize) -> f32 {
-    let at = |step: isize| presence((top as isize + step).rem_euclid(AZIMUTHS as isize) as usize);
+    let at = |step: isize| presence(beside(top, step));
     let end = |way: isize| {
         let ends = |step: &isize| at(*step) < at(0) / 2.0 || at(step + way) > at(*step);
         (1..AZIMUTHS as isize / 4).map(|steps| steps * way).find(ends).unwrap_or(way)
@@ -194,7 +227,7 @@ impl Top {
             Shape::Flat => unit_vector(self.azimuth, elevation.max(0.0)),
             Shape::Solid => unit_vector(self.azimuth, elevation),
         };
-        Peak { toward, score, speech: speech_at(output, self.index, zone) }
+        Peak::new(toward, score, speech_at(output, self.index, zone))
     }
 }
 
@@ -253,6 +286,20 @@ mod tests {
     }
 
     #[test]
+    fn a_hill_that_is_spread_out_has_more_mass_than_height() {
+        let mass = |width_deg: f32, cos_elevation| {
+            let from_zero_deg = |azimuth: usize| 5.0 * azimuth.min(AZIMUTHS - azimuth) as f32;
+            mass_of_hill(
+                |azimuth| 0.5 * (-(from_zero_deg(azimuth) / width_deg).powi(2)).exp(),
+                0,
+                cos_elevation,
+            )
+        };
+        assert!((mass(8.0, 1.0) - 0.5).abs() < 1e-5 && (mass(16.0, 0.5) - 0.5).abs() < 1e-5);
+        assert!((mass(16.0, 1.0) - 0.751).abs() < 1e-3, "{}", mass(16.0, 1.0));
+    }
+
+    #[test]
     fn ripples_in_a_cap_are_one_peak_in_the_middle_of_their_stretch() {
         const ABOVE: usize = 2;
         let peaks_of = |reach: usize| {
@@ -274,7 +321,7 @@ mod tests {
     #[test]
     fn near_peaks_are_one_which_speaks_if_a_clear_one_of_them_does() {
         let merged = |score| {
-            let at = |azimuth, score, speech| Peak { toward: unit_vector(azimuth, 0.0), score, speech };
+            let at = |azimuth, score, speech| Peak::new(unit_vector(azimuth, 0.0), score, speech);
             let peaks = strongest(&mut [at(0.2, score, 0.9), at(0.0, 0.8, 0.1)], SAME_SOURCE_DEG);
             Vec::from_iter(peaks.iter().map(|peak| (peak.score, peak.speech)))
         };

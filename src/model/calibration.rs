@@ -3,14 +3,14 @@
 use serde::Deserialize;
 
 /// Its terms are listed in `Evidence::features`.
-pub(crate) type Features = [f32; 7];
+pub(crate) type Features = [f32; 12];
 
-/// A logistic regression with a few hidden units beside it. It holds only for the weights that it was fitted to.
+/// A logistic regression with some hidden units beside it. It holds only for the weights that it was fitted to.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub(crate) struct Calibration {
     pub direct: Sum,
-    pub units: [Unit; 8],
-    /// It was fitted without the peaks whose score is below this part of the threshold.
+    pub units: [Unit; 24],
+    /// It was fitted without the peaks whose mass is below this part of the threshold.
     pub faintest: f32,
 }
 
@@ -28,6 +28,11 @@ pub(crate) struct Unit {
 }
 
 impl Sum {
+    /// One that weighs only the first few features.
+    pub(super) fn of_first(weights: &[f32], bias: f32) -> Self {
+        Self { weights: std::array::from_fn(|index| weights.get(index).copied().unwrap_or(0.0)), bias }
+    }
+
     fn of(&self, features: &Features) -> f32 {
         self.bias + self.weights.iter().zip(features).map(|(weight, feature)| weight * feature).sum::<f32>()
     }
@@ -53,10 +58,10 @@ mod tests {
 
     #[test]
     fn the_units_add_to_the_direct_sum() {
-        let sum = |first, bias| Sum { weights: [first, 0.0, 0.0, 0.0, 0.0, 0.0, -1.0], bias };
-        let mut units = [Unit::default(); 8];
+        let sum = |first, bias| Sum::of_first(&[first, 0.0, -1.0], bias);
+        let mut units = [Unit::default(); 24];
         units[5] = Unit { sum: sum(4.0, -1.0), gain: 3.0 };
-        let logit = Calibration { direct: sum(2.0, 0.5), units, faintest: 0.4 }.logit(&[0.5; 7]);
+        let logit = Calibration { direct: sum(2.0, 0.5), units, faintest: 0.4 }.logit(&[0.5; 12]);
         assert!((logit - 2.386_351).abs() < 1e-5, "{logit}");
     }
 }

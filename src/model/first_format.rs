@@ -11,7 +11,7 @@ const PINNA_1: u32 = 0x16DD_A995;
 
 pub(super) fn calibration(file: &[u8]) -> Option<Calibration> {
     (crc32fast::hash(file) == PINNA_1).then_some(Calibration {
-        direct: Sum { weights: [1.29, 1.43, 3.93, -0.78, 0.0, 0.0, 0.0], bias: -0.91 },
+        direct: Sum::of_first(&[1.29, 1.43, 3.93, -0.78], -0.91),
         units: Default::default(),
         faintest: 0.55,
     })

@@ -38,7 +38,7 @@ impl HeldTone {
             peak.score - self.before[0].iter().find(|old| is_near(old, peak)).map_or(0.0, |old| old.score)
         };
         let may_be_its = |peak: &Peak| peak.speech < SPEECH && peak.toward.z.abs() < POLAR;
-        let is_its = |peak: &&Peak| may_be_its(peak) && rise(peak) > RISEN;
+        let is_its = |peak: &Peak| may_be_its(peak) && rise(peak) > RISEN;
         if tone.is_alone && tone.is_in_phase && tone.age >= Tone::HOPS_TO_TELL {
             peaks.retain(|peak| peak.speech > SPEECH || peak.toward.z.abs() < POLAR);
         }
@@ -51,13 +51,11 @@ impl HeldTone {
                     .any(|peak| is_near(held, peak) && peak.speech > SPEECH && tone.age <= 2 * ONSET_HOPS)
         });
         if tone.has_onset && tone.age <= ONSET_HOPS {
-            self.held = peaks
-                .iter()
-                .find(is_its)
-                .copied()
-                .into_iter()
-                .chain(self.held)
-                .max_by(|a, b| a.score.total_cmp(&b.score));
+            if tone.is_alone {
+                join_aliases(peaks, is_its);
+            }
+            let own = peaks.iter().copied().find(is_its);
+            self.held = own.into_iter().chain(self.held).max_by(|a, b| a.score.total_cmp(&b.score));
             return;
         }
         // Without an onset it has one chance, once it has stayed put for long enough to be seen to move. The network
@@ -80,6 +78,47 @@ impl HeldTone {
         };
         peaks.retain(|peak| !is_near(held, peak) && !is_standing_wave(peak));
         peaks.truncate(peaks.capacity() - 1);
-        peaks.insert(peaks.partition_point(|peak| peak.score > held.score), *held);
+        insert(peaks, *held);
+    }
+}
+
+/// Microphones that are over half a wavelength apart hear one tone from several directions, which share its score.
+/// This gives all of it to the likeliest, where sounds near the horizon are taken to be the more common.
+fn join_aliases(peaks: &mut Peaks, is_alias: impl Fn(&Peak) -> bool) {
+    let aliases = peaks.iter().copied().filter(&is_alias);
+    let likelihood = |peak: &Peak| peak.score * peak.toward.truncate().length();
+    let Some(likeliest) = aliases.clone().max_by(|a, b| likelihood(a).total_cmp(&likelihood(b))) else {
+        return;
+    };
+    let score = aliases.map(|peak| peak.score).sum::<f32>().min(1.0);
+    peaks.retain(|peak| !is_alias(peak));
+    insert(peaks, Peak { score, ..likeliest });
+}
+
+/// There must be room for it.
+fn insert(peaks: &mut Peaks, new: Peak) {
+    peaks.insert(peaks.partition_point(|peak| peak.score > new.score), new);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::array::unit_vector;
+
+    #[test]
+    fn the_aliases_of_a_lone_tone_become_one_peak_and_a_talker_stays() {
+        let at = |azimuth_deg: f32, elevation_deg: f32, score, speech| {
+            Peak::new(unit_vector(azimuth_deg.to_radians(), elevation_deg.to_radians()), score, speech)
+        };
+        let heard = [at(90.0, 0.0, 0.5, 1.0), at(180.0, 58.0, 0.375, 0.0), at(0.0, 15.0, 0.25, 0.0)];
+        let sifted = |is_alone| {
+            let tone =
+                Tone { age: 0, has_onset: true, is_alone, has_been_alone: is_alone, is_in_phase: false };
+            let mut peaks = Peaks::from_iter(heard);
+            HeldTone::default().sift(&mut peaks, Some(tone));
+            Vec::from_iter(peaks.iter().map(|peak| (peak.toward, peak.score)))
+        };
+        assert_eq!(sifted(true), [(heard[2].toward, 0.625), (heard[0].toward, 0.5)]);
+        assert_eq!(sifted(false), heard.map(|peak| (peak.toward, peak.score)));
     }
 }

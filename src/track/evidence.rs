@@ -4,7 +4,7 @@
 //! knows nothing of how steady a source has been, or of what was heard more than two seconds ago.
 
 use super::backdrop::{Backdrop, LOUDNESS_FORGETTING};
-use crate::locate::sigmoid;
+use crate::locate::{Peak, sigmoid};
 use crate::model::{Calibration, Features};
 
 // The forgetting factors of the running figures, for one hop.
@@ -12,9 +12,14 @@ const RECENT_FORGETTING: f32 = 0.7;
 const LASTING_FORGETTING: f32 = 0.93;
 const BEST_FORGETTING: f32 = 0.99;
 const SCATTER_FORGETTING: f32 = 0.85;
+const BREADTH_FORGETTING: f32 = 0.85;
 
 /// A score below this part of the recent ones is only the network's memory of a sound.
 const SOUNDING: f32 = 0.9;
+/// A calibration has seen next to no source that is over 16 dB fainter than the backdrop, as all are after a bang.
+const GREATEST_FAINTNESS: f32 = 0.6;
+/// Another source counts against this one as a Gaussian of the angle between them, which falls to 1/e here.
+const SHADOW_DEG: f32 = 35.0;
 /// Without a calibration, a score counts as this many independent chances of being right.
 const CHANCES: f32 = 2.5;
 
@@ -30,11 +35,22 @@ pub(super) struct Evidence {
     pub best: f32,
     /// How far its peaks have been from where they were expected.
     scatter_deg: f32,
+    /// The mean of its peaks' mass over 0.13 s.
+    mass: f32,
+    /// The mean of their breadth, in which each counts as much as its score, and the weight of that mean.
+    breadth: f32,
+    breadth_weight: f32,
     /// The greatest of the hops in which it sounded, fading as the backdrop's does.
     loudness: f32,
     /// By what part that falls short of the backdrop's greatest.
     faintness: f32,
     freshness: f32,
+    /// This hop's loudness, as a part of the backdrop's greatest.
+    level: f32,
+    /// The deepest shadow that another source casts on it. Ghosts appear beside strong sources.
+    shade: f32,
+    /// The probability that it is a talker.
+    speech: f32,
 }
 
 impl Evidence {
@@ -42,27 +58,37 @@ impl Evidence {
     pub fn fade(&mut self) {
         self.now = 0.0;
         self.recent *= RECENT_FORGETTING;
+        self.mass *= RECENT_FORGETTING;
         self.lasting *= LASTING_FORGETTING;
         self.best *= BEST_FORGETTING;
         self.loudness *= LOUDNESS_FORGETTING;
     }
 
-    pub fn add(&mut self, score: f32, innovation_deg: f32) {
+    pub fn add(&mut self, peak: &Peak, innovation_deg: f32) {
+        let score = peak.score;
         self.now = score;
         self.recent += (1.0 - RECENT_FORGETTING) * score;
         self.lasting += (1.0 - LASTING_FORGETTING) * score;
         self.best = self.best.max(self.recent);
         self.scatter_deg += (1.0 - SCATTER_FORGETTING) * (innovation_deg - self.scatter_deg);
+        self.mass += (1.0 - RECENT_FORGETTING) * peak.mass();
+        self.breadth_weight = BREADTH_FORGETTING * self.breadth_weight + score;
+        self.breadth += (peak.breadth - self.breadth) * score / self.breadth_weight;
+    }
+
+    /// The shadow that its source casts on one that is `apart_deg` away.
+    pub fn shadow(&self, apart_deg: f32) -> f32 {
+        self.recent * (-(apart_deg / SHADOW_DEG).powi(2)).exp()
     }
 
     /// Takes what else has been heard, once it has had its peak.
-    pub fn compare(&mut self, backdrop: &Backdrop) {
+    pub fn compare(&mut self, backdrop: &Backdrop, shade: f32, speech: f32) {
         if self.now > SOUNDING * self.recent {
             self.loudness = self.loudness.max(backdrop.loudness);
         }
-        self.faintness =
-            (backdrop.loudest - self.loudness).max(0.0) / backdrop.loudest.max(f32::MIN_POSITIVE);
-        self.freshness = backdrop.freshness;
+        self.faintness = backdrop.shortfall(self.loudness).min(GREATEST_FAINTNESS);
+        self.level = 1.0 - backdrop.shortfall(backdrop.loudness);
+        (self.freshness, self.shade, self.speech) = (backdrop.freshness, shade, speech);
     }
 
     pub fn confidence(&self, calibration: Option<&Calibration>) -> f32 {
@@ -74,7 +100,8 @@ impl Evidence {
 
     /// What a calibration weighs.
     pub fn features(&self) -> Features {
-        let &Self { now, recent, lasting, best, scatter_deg, faintness, freshness, .. } = self;
-        [recent, lasting, best, (1.0 + scatter_deg).ln(), now, faintness, freshness]
+        let &Self { now, recent, lasting, best, mass, faintness, freshness, level, shade, speech, .. } = self;
+        let (scatter, breadth) = (self.scatter_deg.ln_1p(), self.breadth - 1.0);
+        [recent, lasting, best, scatter, now, faintness, freshness, mass, breadth, level, shade, speech]
     }
 }

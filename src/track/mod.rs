@@ -1,6 +1,7 @@
 //! Follows the peaks from hop to hop as sources, and owns the life cycle of their ids.
 
 mod backdrop;
+mod climb;
 mod evidence;
 mod history;
 mod known;

@@ -1,19 +1,17 @@
 //! The tracker on peaks that are made up.
 
+use std::collections::BTreeSet;
+
 use super::{Observation, Source, Tracker};
-use crate::Array;
 use crate::array::{azimuth_gap_deg, unit_vector};
 use crate::locate::{Options, Peak};
 use crate::model::HOP_S;
+use crate::{Array, Mic};
 
 /// The sources after each hop, when `azimuths_deg` gives the peaks at a time.
 fn follow(seconds: f32, azimuths_deg: impl Fn(f32) -> Vec<f32>) -> Vec<(f32, Vec<Source>)> {
     let mut tracker = Tracker::new(&Array::preset("matrix-voice").unwrap());
-    let peak = |azimuth_deg: f32| Peak {
-        toward: unit_vector(azimuth_deg.to_radians(), 0.2),
-        score: 0.9,
-        speech: 1.0,
-    };
+    let peak = |azimuth_deg: f32| Peak::new(unit_vector(azimuth_deg.to_radians(), 0.2), 0.9, 1.0);
     let times_s = (0..(seconds / HOP_S) as usize).map(|hop| hop as f32 * HOP_S);
     let step = |time_s| {
         tracker.step(
@@ -73,7 +71,9 @@ fn a_walker_who_turns_round_is_followed_closely() {
 fn sources_after(hops: &[&[(f32, f32)]]) -> Vec<Source> {
     let mut tracker = Tracker::new(&Array::preset("matrix-voice").unwrap());
     for (score, loudness) in hops.concat() {
-        let peaks = [Peak { toward: glam::Vec3::X, score, speech: 1.0 }].into_iter().collect();
+        // The lower the network's hills are, the broader.
+        let peak = Peak { breadth: 1.0 + (1.0 - score) / 3.0, ..Peak::new(glam::Vec3::X, score, 1.0) };
+        let peaks = [peak].into_iter().collect();
         let hop = Observation { peaks, loudness, ..Observation::default() };
         tracker.step(hop, &Options::default(), &mut Vec::new());
     }
@@ -97,18 +97,44 @@ fn a_middling_peak_at_the_start_of_the_input_may_be_background_and_waits() {
 }
 
 #[test]
+fn a_middling_peak_need_not_wait_if_the_input_has_grown_louder_with_it_and_not_by_fading_in() {
+    let count = |hops, loudness| sources_after(&[&vec![(0.0, 1.0); hops], &[(0.55, loudness); 10]]).len();
+    assert_eq!([count(5, 1.0), count(5, 3.0), count(1, 3.0)], [0, 1, 0]);
+}
+
+/// The confidence of the source of the last of `peaks`, once they have all come for a second.
+fn confidence_of_last(peaks: &[Peak]) -> f32 {
+    let mut tracker = Tracker::new(&Array::preset("matrix-voice").unwrap());
+    for hop in 0..QUIET.len() + 20 {
+        let peaks = peaks.iter().copied().filter(|_| hop >= QUIET.len()).collect();
+        let hop = Observation { peaks, loudness: 1.0, ..Observation::default() };
+        tracker.step(hop, &Options::default(), &mut Vec::new());
+    }
+    tracker.sources()[peaks.len() - 1].confidence
+}
+
+#[test]
+fn a_source_is_less_sure_in_the_shadow_of_another_and_surer_with_a_broad_hill() {
+    let at = |azimuth_deg: f32, score| Peak::new(unit_vector(azimuth_deg.to_radians(), 0.2), score, 1.0);
+    let beside = |apart_deg| confidence_of_last(&[at(apart_deg, 0.95), at(0.0, 0.55)]);
+    assert!(beside(25.0) < beside(120.0) - 0.01, "{} and {}", beside(25.0), beside(120.0));
+    let with = |breadth| confidence_of_last(&[Peak { breadth, ..at(0.0, 0.55) }]);
+    assert!(with(1.4) > with(1.0) + 0.01, "{} and {}", with(1.4), with(1.0));
+}
+
+#[test]
 fn a_source_is_less_sure_when_it_is_far_fainter_than_what_was_just_heard() {
     let after =
         |loudness| sources_after(&[QUIET, &[(0.0, loudness), (0.0, 1.0)], &[(0.8, 1.0); 15]])[0].confidence;
     assert!(after(3.0) < after(1.0) - 0.01, "{} and {}", after(3.0), after(1.0));
+    assert!(after(30.0) > 0.6, "a bang hides it: {}", after(30.0));
 }
 
 #[test]
 fn two_sources_at_one_azimuth_are_two_whether_they_overlap_or_take_turns() {
     for upper_hops in [0..40, 20..40] {
         let mut tracker = Tracker::new(&Array::preset("minidsp-uma16-v2").unwrap());
-        let at =
-            |degrees: f32| Peak { toward: unit_vector(1.0, degrees.to_radians()), score: 0.9, speech: 1.0 };
+        let at = |degrees: f32| Peak::new(unit_vector(1.0, degrees.to_radians()), 0.9, 1.0);
         for hop in 0..40 {
             let peaks = [(hop < 20).then(|| at(5.0)), upper_hops.contains(&hop).then(|| at(40.0))];
             let hop = Observation { peaks: peaks.into_iter().flatten().collect(), ..Observation::default() };
@@ -116,6 +142,39 @@ fn two_sources_at_one_azimuth_are_two_whether_they_overlap_or_take_turns() {
         }
         let elevations_deg = [1, 2].map(|id| tracker.bearing_of(id).unwrap().elevation_deg.unwrap().round());
         assert_eq!(elevations_deg, [5.0, 40.0]);
+    }
+}
+
+/// The ids that are reported while the one peak's elevation goes as given by the time.
+fn ids_at_elevations(
+    array: &Array,
+    speech: f32,
+    seconds: f32,
+    elevation_deg: impl Fn(f32) -> f32,
+) -> Vec<u64> {
+    let (mut tracker, mut ids) = (Tracker::new(array), BTreeSet::new());
+    for hop in 0..(seconds / HOP_S) as usize {
+        let toward = array.axes().to_model(unit_vector(1.0, elevation_deg(hop as f32 * HOP_S).to_radians()));
+        let peaks = [Peak::new(array.axes().fold(toward), 0.9, speech)].into_iter().collect();
+        tracker.step(Observation { peaks, ..Observation::default() }, &Options::default(), &mut Vec::new());
+        ids.extend(tracker.sources().iter().map(|source| source.id));
+    }
+    ids.into_iter().collect()
+}
+
+#[test]
+fn a_peak_that_glides_far_up_is_a_second_source_but_standing_up_and_flying_over_are_not() {
+    let square = |second: [f32; 3]| [[0.0; 3], [0.1, 0.0, 0.0], second, [0.1, second[1], second[2]]];
+    for positions_m in [square([0.0, 0.1, 0.0]), square([0.0, 0.0, 0.1])] {
+        let array = Array::new((0..4).map(|channel| Mic::new(channel, positions_m[channel]))).unwrap();
+        let ramp = |by_deg: f32, in_s: f32| move |t: f32| 5.0 + by_deg * ((t - 2.0) / in_s).clamp(0.0, 1.0);
+        assert_eq!(ids_at_elevations(&array, 1.0, 5.0, ramp(38.0, 0.6)), [1, 2]);
+        assert_eq!(ids_at_elevations(&array, 1.0, 5.0, ramp(18.0, 0.6)), [1]);
+        // A robot drives up to a talker at 0.9 m/s, and a drone comes at 8 m/s.
+        let nears =
+            |up_m: f32, from_m: f32, m_s: f32| move |t: f32| up_m.atan2(from_m - m_s * t).to_degrees();
+        assert_eq!(ids_at_elevations(&array, 1.0, 9.5, nears(1.5, 9.0, 0.9)), [1]);
+        assert_eq!(ids_at_elevations(&array, 0.0, 7.0, nears(10.0, 60.0, 8.0)), [1]);
     }
 }
 

@@ -5,6 +5,7 @@
 use glam::Vec3;
 
 use super::backdrop::Backdrop;
+use super::climb::Climb;
 use super::evidence::Evidence;
 use super::motion::Motion;
 use super::segments::Segmenter;
@@ -20,10 +21,14 @@ const HOLD_PER_PEAK_S: f32 = 0.02;
 const FADED: f32 = 0.6;
 /// A source goes on down to this part of the threshold.
 const SUSTAIN: f32 = 0.7;
+/// Its confidence falls to no less than this part in one hop, so that a single poor one does not end it.
+const FALLING: f32 = 0.75;
 /// How far from a source a peak can be and still be its own, if it stands still.
 const REACH_DEG: f32 = 20.0;
 /// A peak that is so much higher or lower is another source's, even at the same azimuth.
 const RISE_DEG: f32 = 24.0;
+/// So is one that is so far above where a talker usually is. Other sources may fly.
+const CLIMB_DEG: f32 = 20.0;
 /// For a moving source these grow by how far it travels in this time, and in half the
 /// time since its last peak.
 const REACH_AHEAD_S: f32 = 0.9;
@@ -61,6 +66,7 @@ pub(super) struct Track {
     pub record: Record,
     pub segmenter: Segmenter,
     pub motion: Motion,
+    climb: Climb,
     /// Whether the array has turned so far that the source is on the side that it does not report.
     pub is_behind: bool,
     pub evidence: Evidence,
@@ -79,13 +85,15 @@ pub(super) struct Track {
 }
 
 impl Track {
-    pub fn new(key: u64, record: Record, peak: &Peak) -> Self {
+    /// `up` is the world's, in the model's frame.
+    pub fn new(key: u64, record: Record, up: Vec3, peak: &Peak) -> Self {
         let mut track = Self {
             id: None,
             key,
             record,
             segmenter: Segmenter::default(),
             motion: Motion::new(peak.toward),
+            climb: Climb::new(up),
             is_behind: false,
             evidence: Evidence::default(),
             confidence: 0.0,
@@ -123,7 +131,9 @@ impl Track {
     }
 
     pub fn turn(&mut self, turn: Turn) {
-        self.motion.transform(turn.map(self.motion.toward, &mut self.is_behind));
+        let before = self.motion.toward;
+        self.motion.transform(turn.map(before, &mut self.is_behind));
+        self.climb.turn(before, self.motion.toward);
     }
 
     /// Moves on by one hop.
@@ -143,21 +153,28 @@ impl Track {
 
     /// How far `toward` is from it, as a part of the furthest that a peak of its own could be.
     pub fn distance(&self, toward: Vec3) -> f32 {
-        let strayed = self.motion.velocity.length() * (REACH_AHEAD_S + self.silent_s.min(COAST_S) / 2.0);
-        let around = heard_angle(self.motion.toward, toward) / (REACH_DEG.to_radians() + strayed);
-        let rise = rise(self.motion.toward, toward).abs() / (RISE_DEG.to_radians() + strayed);
+        let Motion { toward: own, velocity, .. } = self.motion;
+        let ahead_s = REACH_AHEAD_S + self.silent_s.min(COAST_S) / 2.0;
+        let strayed = velocity.length() * ahead_s;
+        let walked = velocity.dot(self.climb.up.cross(own).normalize_or_zero()).abs() * ahead_s;
+        let around = heard_angle(own, toward) / (REACH_DEG.to_radians() + strayed);
+        let rise = rise(own, toward).abs() / (RISE_DEG.to_radians() + strayed);
+        let climb = if self.is_talker { self.climb.to(toward) } else { 0.0 };
+        let rise = rise.max(climb / (CLIMB_DEG.to_radians() + walked));
         if rise > 1.0 { around.max(rise) } else { around }
     }
 
     /// A vague peak, such as that of two sources together, says little about where it is.
     pub fn update(&mut self, peak: &Peak, is_vague: bool) {
         if self.is_cold() {
-            *self = Self { id: self.id, is_behind: self.is_behind, ..Self::new(self.key, self.record, peak) };
+            let anew = Self::new(self.key, self.record, self.climb.up, peak);
+            *self = Self { id: self.id, is_behind: self.is_behind, ..anew };
             return;
         }
         let noise_deg = if is_vague { VAGUE_NOISE_DEG } else { PEAK_NOISE_DEG } / peak.score.powi(2);
         self.motion.correct(peak.toward, noise_deg);
-        self.evidence.add(peak.score, heard_angle(self.motion.toward, peak.toward).to_degrees());
+        self.climb.follow(peak.toward, peak.score);
+        self.evidence.add(peak, heard_angle(self.motion.toward, peak.toward).to_degrees());
         self.speech_weight = SPEECH_FORGETTING * self.speech_weight + peak.score;
         self.speech += (peak.speech - self.speech) * peak.score / self.speech_weight;
         self.is_talker = self.speech > if self.is_talker { STILL_A_TALKER } else { A_TALKER };
@@ -169,11 +186,19 @@ impl Track {
         }
     }
 
+    /// The deepest shadow that one of the other `tracks` casts on it.
+    pub fn shade(&self, tracks: &[Self]) -> f32 {
+        let others = tracks.iter().filter(|other| other.key != self.key && !other.is_cold());
+        let apart_deg = |other: &Self| heard_angle(self.motion.toward, other.motion.toward).to_degrees();
+        others.map(|other| other.evidence.shadow(apart_deg(other))).fold(0.0, f32::max)
+    }
+
     /// Decides whether it sounds, once all tracks have had their peaks.
-    pub fn judge(&mut self, backdrop: &Backdrop, options: &Options) {
-        self.evidence.compare(backdrop);
+    pub fn judge(&mut self, backdrop: &Backdrop, shade: f32, options: &Options) {
+        self.evidence.compare(backdrop, shade, self.speech);
         let least = if self.is_sounding { SUSTAIN * options.threshold } else { options.threshold };
-        self.confidence = if self.is_held() { self.evidence.confidence(options.calibration()) } else { 0.0 };
+        let confidence = || self.evidence.confidence(options.calibration()).max(FALLING * self.confidence);
+        self.confidence = if self.is_held() { confidence() } else { 0.0 };
         self.is_sounding = self.is_held() && self.confidence >= least;
     }
 

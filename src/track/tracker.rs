@@ -1,6 +1,7 @@
 //! Joins the peaks of successive hops into sources that keep their ids. It never looks ahead.
 
 use arrayvec::ArrayVec;
+use glam::Vec3;
 
 use super::backdrop::Backdrop;
 use super::history::{History, Observation};
@@ -12,7 +13,7 @@ use crate::array::{Array, Axes, Bearing, Coverage};
 use crate::event::Event;
 use crate::locate::{Options, Peak, Peaks};
 
-/// Peaks with a lower score are passed over. A source that gives this one steadily earns about
+/// Peaks with less mass are passed over. A source that gives this one steadily earns about
 /// the threshold's confidence.
 pub(crate) fn faintest_score(options: &Options) -> f32 {
     options.threshold * options.calibration().map_or(0.55, |calibration| calibration.faintest)
@@ -104,7 +105,7 @@ impl Tracker {
             tracker.tracks.iter_mut().for_each(Track::predict);
             tracker.forget(options);
             tracker.associate(hop.peaks.clone(), hop.is_lagging, options);
-            tracker.tracks.iter_mut().for_each(|track| track.judge(&tracker.backdrop, options));
+            tracker.judge(options);
             tracker.report(options);
         });
         self.history.push(hop);
@@ -176,7 +177,7 @@ impl Tracker {
 
     /// Gives each peak to its track, or starts one for it.
     fn associate(&mut self, mut peaks: Peaks, is_lagging: bool, options: &Options) {
-        peaks.retain(|peak| peak.score >= faintest_score(options));
+        peaks.retain(|peak| peak.mass() >= faintest_score(options));
 
         let mut matched: [Option<Peak>; MAX_TRACKS] = [None; MAX_TRACKS];
         while let Some((track, peak)) = self.closest(&matched, &peaks) {
@@ -226,7 +227,15 @@ impl Tracker {
             self.tracks.remove(stalest);
         }
         self.last_key += 1;
-        self.tracks.push(Track::new(self.last_key, Record::default(), peak));
+        self.tracks.push(Track::new(self.last_key, Record::default(), self.axes.to_model(Vec3::Z), peak));
+    }
+
+    fn judge(&mut self, options: &Options) {
+        for index in 0..self.tracks.len() {
+            let track = &self.tracks[index];
+            let shade = if track.is_held() { track.shade(&self.tracks) } else { 0.0 };
+            self.tracks[index].judge(&self.backdrop, shade, options);
+        }
     }
 
     fn report(&mut self, options: &Options) {

@@ -18,7 +18,7 @@ import numpy as np
 import soundfile
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-from scipy.optimize import Bounds, minimize
+from scipy.optimize import Bounds, minimize, minimize_scalar
 from scipy.special import expit, log_expit
 
 from .debian import Audio
@@ -27,16 +27,18 @@ from .validation.score import Record, looks
 
 # Below the default, so that the fit also sees what is just too doubtful to report.
 THRESHOLD = 0.45
-# The tracker passes over peaks whose score is below this part of the threshold.
+# The tracker passes over peaks whose mass is below this part of the threshold.
 FAINTEST = 0.4
-UNITS = 8
-RIDGE = 1e-5
+# A fit depends on where it starts, so the calibration is the mean of a few.
+FITS, UNITS = 3, 8
+RIDGE = 1e-6
 # The motors of these scenes have no label, although they are loud enough to be reported.
 LEFT_OUT = "motors"
 # Real rooms are most like these.
 COUNTED_TWICE = "rough"
-# What `Evidence::features` gives, and the sign that each one's effect must have. The fit takes the
-# other scores as differences from the best, so that raising them all cannot lower the confidence.
+# What `Evidence::features` gives before the probability of speech, and the sign that each one's
+# effect must have. The fit takes the other scores as differences from the best, so that raising
+# them all cannot lower the confidence.
 SIGNS = {
     "recent": 0,
     "lasting": 0,
@@ -45,6 +47,10 @@ SIGNS = {
     "now": 1,
     "faintness": -1,
     "freshness": -1,
+    "mass": 1,
+    "breadth": 1,
+    "level": 1,
+    "shade": -1,
 }
 SCORES, BEST = [0, 1, 4], 2
 
@@ -52,7 +58,7 @@ SCORES, BEST = [0, 1, 4], 2
 Example = tuple[list[float], bool]
 
 
-def verdicts(program: Path, model: Path, wav: Path, clip: Record) -> list[Example]:
+def verdicts(program: str, model: Path, wav: Path, clip: Record) -> list[Example]:
     """The evidence behind each report, and whether the report is right."""
     flags = ["--model", str(model), f"--threshold={THRESHOLD}", "-vv"]
     estimates, trace = replayed(program, flags, clip, wav)
@@ -67,14 +73,13 @@ def verdicts(program: Path, model: Path, wav: Path, clip: Record) -> list[Exampl
     return examples * (2 if clip["set"] == COUNTED_TWICE else 1)
 
 
-def fit(examples: list[Example]) -> Record:
+def fit(features: Audio, signs: Audio, seed: int) -> tuple[Audio, Audio]:
+    """The units' gains; and the direct sum followed by the units' sums, each with its bias last."""
     differences = np.eye(len(SIGNS) + 1)
     differences[BEST, SCORES] = -1
-    features = np.array([[*own, 1] for own, _ in examples]) @ differences
-    signs = np.array([1 if is_right else -1 for _, is_right in examples])
+    features = features @ differences
 
     def parts(terms: Audio) -> tuple[Audio, Audio]:
-        """The units' gains; and the direct sum followed by the units' sums."""
         return terms[:UNITS], terms[UNITS:].reshape(1 + UNITS, -1)
 
     def loss(terms: Audio) -> tuple[float, Audio]:
@@ -89,13 +94,37 @@ def fit(examples: list[Example]) -> Record:
 
     allowed = np.array([1] * UNITS + [*SIGNS.values(), 0] * (1 + UNITS))
     bounds = Bounds(np.where(allowed > 0, 0, -np.inf), np.where(allowed < 0, 0, np.inf))
-    start = np.random.default_rng(0).normal(size=len(allowed))
+    start = np.random.default_rng(seed).normal(size=len(allowed))
     found = minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": 1000})
     gains, sums = parts(found.x)
-    gains, sums = gains.round(3).tolist(), (sums @ differences.T).round(3).tolist()
-    direct, *hidden = ({"weights": weights, "bias": bias} for *weights, bias in sums)
-    units = [{"sum": own, "gain": gain} for own, gain in zip(hidden, gains, strict=True)]
-    return {"direct": direct, "units": units, "faintest": FAINTEST}
+    return gains, sums @ differences.T
+
+
+def calibration_of(examples: list[Example]) -> Record:
+    features = np.array([[*own[:-1], 1] for own, _ in examples])
+    speech = np.array([own[-1] for own, _ in examples])
+    signs = np.array([1 if is_right else -1 for _, is_right in examples])
+
+    # The fits share out the examples, since successive ones are much alike.
+    fits = [fit(features[seed::FITS], signs[seed::FITS], seed) for seed in range(FITS)]
+    direct = np.mean([sums[0] for _, sums in fits], 0)
+    gains = np.concatenate([gains for gains, _ in fits]) / FITS
+    hidden = np.concatenate([sums[1:] for _, sums in fits])
+
+    # A report of a talker is more often right. That is weighed last, so that other sounds do not
+    # pay for the fans of these scenes, which are real sources although they count as wrong.
+    logits = features @ direct + np.tanh(features @ hidden.T) @ gains
+    of_speech = minimize_scalar(lambda own: -log_expit(signs * (logits + own * speech)).mean()).x
+
+    def as_record(terms: Audio, of_speech: float = 0) -> Record:
+        *weights, bias = terms.round(3).tolist()
+        return {"weights": [*weights, round(of_speech, 3)], "bias": bias}
+
+    units = [
+        {"sum": as_record(own), "gain": round(gain, 3)}
+        for own, gain in zip(hidden, gains, strict=True)
+    ]
+    return {"direct": as_record(direct, of_speech), "units": units, "faintest": FAINTEST}
 
 
 def store(model: Path, calibration: Record | None) -> None:
@@ -110,7 +139,7 @@ def store(model: Path, calibration: Record | None) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path)
+    parser.add_argument("program")
     parser.add_argument("model", type=Path)
     parser.add_argument("manifests", type=Path, nargs="+")
     args = parser.parse_args()
@@ -126,7 +155,7 @@ def main() -> None:
         with ThreadPoolExecutor(os.cpu_count()) as threads:
             replay = partial(verdicts, args.program, args.model)
             examples += chain(*threads.map(replay, *zip(*scenes, strict=True)))
-        store(args.model, fit(examples))
+        store(args.model, calibration_of(examples))
         print(f"fitted to {len(examples)} reports")
 
 
