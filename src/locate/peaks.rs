@@ -19,6 +19,8 @@ const AS_CLEAR: f32 = 0.7;
 const TAUGHT_WIDTH_DEG: f32 = 8.0;
 /// A peak's breadth is measured over so many azimuths on either side.
 const BREADTH_STEPS: isize = 2;
+/// In the validation scenes, a hill's breadth is over 1 by about this part of what its score lacks.
+const USUAL_BROADENING: f32 = 0.4;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Peak {
@@ -62,7 +64,8 @@ pub(super) fn from_network(output: HopOutput, shape: Shape, centres_peaks: bool)
                 top.azimuth = centre_of_hill(presence, top.index);
             }
             let mut peak = top.peak(output, zone, shape, output.network[top.index][ZONES + zone], score);
-            peak.breadth = mass_of_hill(presence, top.index, peak.toward.truncate().length()) / score;
+            peak.breadth = mass_of_hill(presence, top.index, peak.toward.truncate().length()) / score
+                + unseen_breadth(&peak);
             if is_in_cap {
                 peak.toward = centre_in_cap(output, zone, top.index).unwrap_or(peak.toward);
             }
@@ -78,6 +81,11 @@ fn mass_of_hill(presence: impl Fn(usize) -> f32, top: usize, cos_elevation: f32)
     let step_width = 360.0 / AZIMUTHS as f32 * cos_elevation / TAUGHT_WIDTH_DEG;
     let taught: f32 = steps.clone().map(|step| (-(step as f32 * step_width).powi(2)).exp()).sum();
     steps.map(|step| presence(beside(top, step))).sum::<f32>() / taught
+}
+
+/// Near a pole the azimuths are all one direction, so they cannot show a hill's breadth. It gets the usual one.
+fn unseen_breadth(peak: &Peak) -> f32 {
+    USUAL_BROADENING * (1.0 - peak.score) * peak.toward.z.powi(8)
 }
 
 fn beside(azimuth: usize, steps: isize) -> usize {
@@ -297,6 +305,18 @@ mod tests {
         };
         assert!((mass(8.0, 1.0) - 0.5).abs() < 1e-5 && (mass(16.0, 0.5) - 0.5).abs() < 1e-5);
         assert!((mass(16.0, 1.0) - 0.751).abs() < 1e-3, "{}", mass(16.0, 1.0));
+    }
+
+    #[test]
+    fn a_faint_source_at_the_pole_is_not_taken_for_a_narrow_hill() {
+        const ABOVE: usize = 2;
+        let network = std::array::from_fn(|azimuth| {
+            let mut answers = [-9.0; ANSWERS];
+            (answers[ABOVE], answers[ZONES + ABOVE]) = (if azimuth == 0 { 0.01 } else { 0.0 }, TAU / 4.0);
+            answers
+        });
+        let peaks = from_network(HopOutput { network: &network, srp: &[0.0; DIRECTIONS] }, Shape::Flat, true);
+        assert!(peaks.len() == 1 && (peaks[0].breadth - 1.2).abs() < 0.01, "{peaks:?}");
     }
 
     #[test]
