@@ -48,6 +48,16 @@ fn activity_is_each_hops_own_while_the_confidence_outlasts_a_pause() {
 }
 
 #[test]
+fn a_single_peak_is_reported_alone_but_not_beside_another_source() {
+    let most = |others: &[f32]| {
+        let blip = |time_s: f32| (2.99..3.03).contains(&time_s).then_some(250.0);
+        let hops = follow(4.0, |time_s| others.iter().copied().chain(blip(time_s)).collect());
+        hops.iter().map(|(_, sources)| sources.len()).max()
+    };
+    assert_eq!([most(&[]), most(&[100.0])], [Some(1), Some(1)]);
+}
+
+#[test]
 fn two_walkers_keep_their_ids_though_their_peaks_merge() {
     let peaks = |time_s: f32| match 60.0 - 20.0 * time_s {
         apart if apart.abs() < 9.0 => vec![100.0],

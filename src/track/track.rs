@@ -117,6 +117,11 @@ impl Track {
         self.record.heard_s > ESTABLISHED_S
     }
 
+    /// Whether it is new, and all its peaks together are worth no more than a single clear one.
+    pub fn is_blip(&self) -> bool {
+        self.id.is_none() && self.record.heard_s <= HOP_S
+    }
+
     pub fn is_cold(&self) -> bool {
         self.silent_s > COAST_S
     }

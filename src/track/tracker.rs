@@ -234,7 +234,10 @@ impl Tracker {
         for index in 0..self.tracks.len() {
             let track = &self.tracks[index];
             let shade = if track.is_held() { track.shade(&self.tracks) } else { 0.0 };
-            self.tracks[index].judge(&self.backdrop, shade, options);
+            let track = &mut self.tracks[index];
+            track.judge(&self.backdrop, shade, options);
+            // An onset of a source that is known can give a ghost for one hop.
+            track.is_sounding &= self.sources.is_empty() || !track.is_blip();
         }
     }
 
