@@ -13,8 +13,7 @@ use crate::array::{Array, Axes, Bearing, Coverage};
 use crate::event::Event;
 use crate::locate::{Options, Peak, Peaks};
 
-/// Peaks with less mass are passed over. A source that gives this one steadily earns about
-/// the threshold's confidence.
+/// Peaks whose mass is below this score are passed over.
 pub(crate) fn faintest_score(options: &Options) -> f32 {
     options.threshold * options.calibration().map_or(0.55, |calibration| calibration.faintest)
 }
