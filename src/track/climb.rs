@@ -6,6 +6,8 @@
 
 use glam::Vec3;
 
+use super::running_mean::RunningMean;
+
 /// The forgetting factor of the usual elevation, for each peak, at the horizon and overhead. A talker that
 /// an array passes under climbs at a rate that goes with the square of the elevation's sine, and so does this.
 const LEVEL_FORGETTING: f32 = 0.98;
@@ -17,31 +19,29 @@ const KNOWN_WEIGHT: f32 = 8.0;
 pub(super) struct Climb {
     /// The world's, in the model's frame.
     pub up: Vec3,
-    /// The mean of the source's elevations in radians, and the weight of that mean.
-    usual: f32,
-    weight: f32,
+    /// Of the source's elevations, in radians.
+    usual: RunningMean,
 }
 
 impl Climb {
     pub fn new(up: Vec3) -> Self {
-        Self { up, usual: 0.0, weight: 0.0 }
+        Self { up, usual: RunningMean::default() }
     }
 
     pub fn follow(&mut self, toward: Vec3, score: f32) {
         let forgetting =
-            LEVEL_FORGETTING + (OVERHEAD_FORGETTING - LEVEL_FORGETTING) * self.usual.sin().powi(2);
-        self.weight = forgetting * self.weight + score * score;
-        self.usual += (self.elevation(toward) - self.usual) * score * score / self.weight;
+            LEVEL_FORGETTING + (OVERHEAD_FORGETTING - LEVEL_FORGETTING) * self.usual.mean.sin().powi(2);
+        self.usual.add(self.elevation(toward), score * score, forgetting);
     }
 
     /// A turn changes the elevation that is heard if the array is tilted and mirrors the source.
     pub fn turn(&mut self, from: Vec3, to: Vec3) {
-        self.usual += self.elevation(to) - self.elevation(from);
+        self.usual.mean += self.elevation(to) - self.elevation(from);
     }
 
     /// How far the source would have climbed to be `toward` this direction, in radians.
     pub fn to(&self, toward: Vec3) -> f32 {
-        if self.weight < KNOWN_WEIGHT { 0.0 } else { self.elevation(toward) - self.usual }
+        if self.usual.weight < KNOWN_WEIGHT { 0.0 } else { self.elevation(toward) - self.usual.mean }
     }
 
     fn elevation(&self, toward: Vec3) -> f32 {

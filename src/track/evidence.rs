@@ -4,6 +4,7 @@
 //! knows nothing of how steady a source has been, or of what was heard more than two seconds ago.
 
 use super::backdrop::{Backdrop, LOUDNESS_FORGETTING};
+use super::running_mean::RunningMean;
 use crate::locate::{Peak, sigmoid};
 use crate::model::{Calibration, Features};
 
@@ -13,6 +14,7 @@ const LASTING_FORGETTING: f32 = 0.93;
 const BEST_FORGETTING: f32 = 0.99;
 const SCATTER_FORGETTING: f32 = 0.85;
 const BREADTH_FORGETTING: f32 = 0.85;
+const SPEECH_FORGETTING: f32 = 0.9;
 
 /// A score below this part of the recent ones is only the network's memory of a sound.
 const SOUNDING: f32 = 0.9;
@@ -37,9 +39,9 @@ pub(super) struct Evidence {
     scatter_deg: f32,
     /// The mean of its peaks' mass over 0.13 s.
     mass: f32,
-    /// The mean of their breadth, in which each counts as much as its score, and the weight of that mean.
-    breadth: f32,
-    breadth_weight: f32,
+    /// Of their breadths and speech probabilities, where each peak counts as much as its score.
+    breadth: RunningMean,
+    speech: RunningMean,
     /// The greatest of the hops in which it sounded, fading as the backdrop's does.
     loudness: f32,
     /// By what part that falls short of the backdrop's greatest.
@@ -49,8 +51,6 @@ pub(super) struct Evidence {
     level: f32,
     /// The deepest shadow that another source casts on it. Ghosts appear beside strong sources.
     shade: f32,
-    /// The probability that it is a talker.
-    speech: f32,
 }
 
 impl Evidence {
@@ -72,8 +72,13 @@ impl Evidence {
         self.best = self.best.max(self.recent);
         self.scatter_deg += (1.0 - SCATTER_FORGETTING) * (innovation_deg - self.scatter_deg);
         self.mass += (1.0 - RECENT_FORGETTING) * peak.mass();
-        self.breadth_weight = BREADTH_FORGETTING * self.breadth_weight + score;
-        self.breadth += (peak.breadth - self.breadth) * score / self.breadth_weight;
+        self.breadth.add(peak.breadth, score, BREADTH_FORGETTING);
+        self.speech.add(peak.speech, score, SPEECH_FORGETTING);
+    }
+
+    /// The probability that its source is a talker.
+    pub fn speech(&self) -> f32 {
+        self.speech.mean
     }
 
     /// The shadow that its source casts on one that is `apart_deg` away.
@@ -82,13 +87,13 @@ impl Evidence {
     }
 
     /// Takes what else has been heard, once it has had its peak.
-    pub fn compare(&mut self, backdrop: &Backdrop, shade: f32, speech: f32) {
+    pub fn compare(&mut self, backdrop: &Backdrop, shade: f32) {
         if self.now > SOUNDING * self.recent {
             self.loudness = self.loudness.max(backdrop.loudness);
         }
         self.faintness = backdrop.shortfall(self.loudness).min(GREATEST_FAINTNESS);
         self.level = 1.0 - backdrop.shortfall(backdrop.loudness);
-        (self.freshness, self.shade, self.speech) = (backdrop.freshness, shade, speech);
+        (self.freshness, self.shade) = (backdrop.freshness, shade);
     }
 
     pub fn confidence(&self, calibration: Option<&Calibration>) -> f32 {
@@ -100,8 +105,8 @@ impl Evidence {
 
     /// What a calibration weighs.
     pub fn features(&self) -> Features {
-        let &Self { now, recent, lasting, best, mass, faintness, freshness, level, shade, speech, .. } = self;
-        let (scatter, breadth) = (self.scatter_deg.ln_1p(), self.breadth - 1.0);
+        let &Self { now, recent, lasting, best, mass, faintness, freshness, level, shade, .. } = self;
+        let (scatter, breadth, speech) = (self.scatter_deg.ln_1p(), self.breadth.mean - 1.0, self.speech());
         [recent, lasting, best, scatter, now, faintness, freshness, mass, breadth, level, shade, speech]
     }
 }

@@ -6,6 +6,7 @@ mod evidence;
 mod history;
 mod known;
 mod motion;
+mod running_mean;
 mod segments;
 mod source;
 #[cfg(test)]

@@ -37,8 +37,6 @@ const COAST_S: f32 = 1.5;
 /// The error of a peak of score 1, and of a vague one.
 const PEAK_NOISE_DEG: f32 = 2.0;
 const VAGUE_NOISE_DEG: f32 = 60.0;
-/// The forgetting factor of the mean speech probability, for each peak.
-const SPEECH_FORGETTING: f32 = 0.9;
 /// The probabilities above which a source becomes a talker, and stays one.
 const A_TALKER: f32 = 0.7;
 const STILL_A_TALKER: f32 = 0.4;
@@ -71,9 +69,6 @@ pub(super) struct Track {
     pub is_behind: bool,
     pub evidence: Evidence,
     pub confidence: f32,
-    /// The mean of its recent peaks' speech probabilities, and their weight.
-    pub speech: f32,
-    speech_weight: f32,
     pub is_talker: bool,
     pub is_sounding: bool,
     /// That of its peak in this hop, or 0 if it has none.
@@ -97,8 +92,6 @@ impl Track {
             is_behind: false,
             evidence: Evidence::default(),
             confidence: 0.0,
-            speech: 0.0,
-            speech_weight: 0.0,
             is_talker: false,
             is_sounding: false,
             score: 0.0,
@@ -118,7 +111,7 @@ impl Track {
     }
 
     /// Whether it is new, and all its peaks together are worth no more than a single clear one.
-    pub fn is_blip(&self) -> bool {
+    fn is_blip(&self) -> bool {
         self.id.is_none() && self.record.heard_s <= HOP_S
     }
 
@@ -180,9 +173,7 @@ impl Track {
         self.motion.correct(peak.toward, noise_deg);
         self.climb.follow(peak.toward, peak.score);
         self.evidence.add(peak, heard_angle(self.motion.toward, peak.toward).to_degrees());
-        self.speech_weight = SPEECH_FORGETTING * self.speech_weight + peak.score;
-        self.speech += (peak.speech - self.speech) * peak.score / self.speech_weight;
-        self.is_talker = self.speech > if self.is_talker { STILL_A_TALKER } else { A_TALKER };
+        self.is_talker = self.evidence.speech() > if self.is_talker { STILL_A_TALKER } else { A_TALKER };
         self.record.heard_s = RECORD_FORGETTING * self.record.heard_s + HOP_S * peak.score;
         self.record.spoken_s = RECORD_FORGETTING * self.record.spoken_s + HOP_S * peak.score * peak.speech;
         (self.score, self.silent_s) = (peak.score, 0.0);
@@ -199,12 +190,14 @@ impl Track {
     }
 
     /// Decides whether it sounds, once all tracks have had their peaks.
-    pub fn judge(&mut self, backdrop: &Backdrop, shade: f32, options: &Options) {
-        self.evidence.compare(backdrop, shade, self.speech);
+    pub fn judge(&mut self, backdrop: &Backdrop, shade: f32, any_reported: bool, options: &Options) {
+        self.evidence.compare(backdrop, shade);
         let least = if self.is_sounding { SUSTAIN * options.threshold } else { options.threshold };
         let confidence = || self.evidence.confidence(options.calibration()).max(FALLING * self.confidence);
         self.confidence = if self.is_held() { confidence() } else { 0.0 };
-        self.is_sounding = self.is_held() && self.confidence >= least;
+        // An onset of a source that is reported can give a ghost for one hop.
+        let may_be_ghost = any_reported && self.is_blip();
+        self.is_sounding = self.is_held() && self.confidence >= least && !may_be_ghost;
     }
 
     /// Whether the two could be passing each other, rather than being one source twice.

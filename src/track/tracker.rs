@@ -233,10 +233,7 @@ impl Tracker {
         for index in 0..self.tracks.len() {
             let track = &self.tracks[index];
             let shade = if track.is_held() { track.shade(&self.tracks) } else { 0.0 };
-            let track = &mut self.tracks[index];
-            track.judge(&self.backdrop, shade, options);
-            // An onset of a source that is known can give a ghost for one hop.
-            track.is_sounding &= self.sources.is_empty() || !track.is_blip();
+            self.tracks[index].judge(&self.backdrop, shade, !self.sources.is_empty(), options);
         }
     }
 
@@ -263,7 +260,7 @@ impl Tracker {
                 elevation_deg,
                 world_azimuth_deg,
                 confidence: track.confidence,
-                speech: track.speech,
+                speech: track.evidence.speech(),
                 activity: track.score,
             });
         }
