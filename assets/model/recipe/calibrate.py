@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -34,8 +35,10 @@ FITS, UNITS = 3, 8
 RIDGE = 1e-6
 # The motors of these scenes have no label, although they are loud enough to be reported.
 LEFT_OUT = "motors"
-# Real rooms are most like these.
-COUNTED_TWICE = "rough"
+# Real rooms lie between these scenes and the rest.
+ROUGH = "rough"
+# The confidence says that a source is there. One that is placed a little badly is no ghost.
+TOLERANCE_DEG = 15
 # What `Evidence::features` gives before the probability of speech, and the sign that each one's
 # effect must have. The fit takes the other scores as differences from the best, so that raising
 # them all cannot lower the confidence.
@@ -55,22 +58,27 @@ SIGNS = {
 SCORES, BEST = [0, 1, 4], 2
 
 
-Example = tuple[list[float], bool]
+class Example(NamedTuple):
+    """The evidence behind a report, and whether the report is right."""
+
+    features: list[float]
+    is_right: bool
+    is_rough: bool
 
 
 def verdicts(program: str, model: Path, wav: Path, clip: Record) -> list[Example]:
-    """The evidence behind each report, and whether the report is right."""
     flags = ["--model", str(model), f"--threshold={THRESHOLD}", "-vv"]
     estimates, trace = replayed(program, flags, clip, wav)
     for estimate, of_hop in zip(estimates, trace.split("tracked a hop")[:-1], strict=True):
         weighed = dict(re.findall(r"weighed a source id=(\d+) features=(.*)", of_hop))
         for report in estimate["sources"]:
             report["features"] = json.loads(weighed[str(report["id"])])
-    examples = []
+    examples, clip = [], clip | {"tolerance_deg": TOLERANCE_DEG}
     for look in looks(clip, soundfile.info(wav).duration, estimates):
         right = {place for place, _ in look.found.values()}
-        examples += [(own["features"], place in right) for place, own in enumerate(look.reports)]
-    return examples * (2 if clip["set"] == COUNTED_TWICE else 1)
+        for place, report in enumerate(look.reports):
+            examples.append(Example(report["features"], place in right, clip["set"] == ROUGH))
+    return examples
 
 
 def fit(features: Audio, signs: Audio, seed: int) -> tuple[Audio, Audio]:
@@ -101,9 +109,10 @@ def fit(features: Audio, signs: Audio, seed: int) -> tuple[Audio, Audio]:
 
 
 def calibration_of(examples: list[Example]) -> Record:
-    features = np.array([[*own[:-1], 1] for own, _ in examples])
-    speech = np.array([own[-1] for own, _ in examples])
-    signs = np.array([1 if is_right else -1 for _, is_right in examples])
+    features = np.array([[*own.features[:-1], 1] for own in examples])
+    speech = np.array([own.features[-1] for own in examples])
+    signs = np.array([1 if own.is_right else -1 for own in examples])
+    is_rough = np.array([own.is_rough for own in examples])
 
     # The fits share out the examples, since successive ones are much alike.
     fits = [fit(features[seed::FITS], signs[seed::FITS], seed) for seed in range(FITS)]
@@ -115,6 +124,13 @@ def calibration_of(examples: list[Example]) -> Record:
     # pay for the fans of these scenes, which are real sources although they count as wrong.
     logits = features @ direct + np.tanh(features @ hidden.T) @ gains
     of_speech = minimize_scalar(lambda own: -log_expit(signs * (logits + own * speech)).mean()).x
+
+    def loss(shift: float) -> float:
+        """The rough scenes count as much as all the others."""
+        losses = -log_expit(signs * (logits + of_speech * speech + shift))
+        return float(losses[is_rough].mean() + losses[~is_rough].mean())
+
+    direct[-1] += minimize_scalar(loss).x
 
     def as_record(terms: Audio, of_speech: float = 0) -> Record:
         *weights, bias = terms.round(3).tolist()

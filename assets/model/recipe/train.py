@@ -1,7 +1,7 @@
 """Train the model: python -m recipe.train CORPUS_DIR OUT_DIR
 
 Writes OUT_DIR/model.safetensors. Run again after an interruption, it goes on from
-OUT_DIR/checkpoint.pt. The seed and the number of steps fix every scene that it hears.
+OUT_DIR/checkpoint.pt. The seed and the numbers of steps fix every scene that it hears.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from .sounds import Corpus
 from .targets import losses, targets
 
 WARM_UP_STEPS = 800
-COOL_DOWN = 0.7  # of the steps
+COOL_DOWN = 0.7  # of the steps up to a cycle's end
 BATCHES_PER_RENDERING = 6
 REPORT_STEPS = 2400
 
@@ -89,12 +89,25 @@ def as_cuda_graph(step: Callable[[], None]) -> Callable[[], None]:
     return graph.replay
 
 
+def share_of_peak_rate(steps: int, ends: list[int]) -> float:
+    """In each cycle the learning rate warms up, and then falls to 0 at the cycle's end."""
+    start = max((end for end in ends if end < steps), default=0)
+    end = min(end for end in ends if end >= steps)
+    return min((steps - start) / WARM_UP_STEPS, 1, (1 - steps / end) / COOL_DOWN)
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, default=49_200)
+    parser.add_argument(
+        "--steps",
+        type=int,
+        nargs="+",
+        default=[49_200, 108_000],
+        help="where each cycle of the learning rate ends; add one to train a finished run further",
+    )
     parser.add_argument("--rate", type=float, default=4e-3, help="the peak learning rate")
     parser.add_argument("--batch", type=int, default=24)
     parser.add_argument("--pool", type=int, default=24, help="renderings kept, of 1.8 GB each")
@@ -140,13 +153,12 @@ def main() -> None:
         tensor.copy_(stored)
     print(f"started in {time.monotonic() - began:.0f} s", flush=True)
 
-    for steps in range(first_step + 1, args.steps + 1):
-        left = 1 - steps / args.steps
-        optimizer.rate.fill_(args.rate * min(steps / WARM_UP_STEPS, 1, left / COOL_DOWN))
+    for steps in range(first_step + 1, max(args.steps) + 1):
+        optimizer.rate.fill_(args.rate * share_of_peak_rate(steps, args.steps))
         step()
         if steps % BATCHES_PER_RENDERING == 0:
             pool.refresh()
-        if steps % REPORT_STEPS == 0 or steps == args.steps:
+        if steps % REPORT_STEPS == 0 or steps in args.steps:
             if not recent.isfinite().all():
                 raise SystemExit("the loss is not finite; lower --rate, and run again to resume")
             presence, elevation, speech = recent.tolist()
