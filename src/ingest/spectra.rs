@@ -154,7 +154,9 @@ impl Spectra {
     /// The powers of `frame`, as means over the microphones that sound.
     pub fn mean_powers(&self, frame: u64) -> BinPowers {
         let slot = self.slots(frame..frame + 1).start;
-        self.bin_powers[slot].map(|sum| sum / self.sounding[slot])
+        let (mut powers, sounding) = (self.bin_powers[slot], self.sounding[slot]);
+        powers.iter_mut().for_each(|power| *power /= sounding);
+        powers
     }
 
     pub fn of_frame(&self, frame: u64) -> &[[Complex32; BINS]] {

@@ -52,12 +52,10 @@ pub(crate) type Peaks = ArrayVec<Peak, 8>;
 
 pub(super) fn from_network(output: HopOutput, shape: Shape, centres_peaks: bool) -> Peaks {
     let mut candidates = ArrayVec::<_, { ZONES * AZIMUTHS }>::new();
+    let faintest_logit = (FAINTEST / (1.0 - FAINTEST)).ln();
     for zone in 0..ZONES {
-        for mut top in tops(shape, |azimuth| output.network[azimuth][zone]) {
+        for mut top in tops(shape, faintest_logit, |azimuth| output.network[azimuth][zone]) {
             let score = sigmoid(top.height);
-            if score < FAINTEST {
-                continue;
-            }
             let presence = |azimuth: usize| sigmoid(output.network[azimuth][zone]);
             let is_in_cap = shape != Shape::Line && ![BELT, STACKED].contains(&zone);
             if centres_peaks && shape != Shape::Line && !is_in_cap {
@@ -204,7 +202,7 @@ impl Srp {
         let highest = profile.iter().fold(floor, |a, &b| a.max(b)) - floor;
 
         let mut candidates = ArrayVec::<_, AZIMUTHS>::new();
-        for top in tops(shape, |azimuth| profile[azimuth] - floor)
+        for top in tops(shape, f32::MIN, |azimuth| profile[azimuth] - floor)
             .filter(|top| top.height > Self::SIDE_LOBE * highest)
         {
             let (ring, column) = (best_ring(top.index), &columns[top.index]);
@@ -239,16 +237,16 @@ impl Top {
     }
 }
 
-/// A line hears both its sides alike, so there the two halves of the circle are averaged.
-fn tops(shape: Shape, height: impl Fn(usize) -> f32) -> impl Iterator<Item = Top> {
-    // The circle, with one more azimuth at either end.
-    let heights: [f32; AZIMUTHS + 2] = std::array::from_fn(|place| match (place + AZIMUTHS - 1) % AZIMUTHS {
-        index if shape == Shape::Line => (height(index) + height((AZIMUTHS - index) % AZIMUTHS)) / 2.0,
-        index => height(index),
-    });
-    let count = if shape == Shape::Line { AZIMUTHS / 2 + 1 } else { AZIMUTHS };
-    (0..count).filter_map(move |index| {
-        let (before, here, after) = (heights[index], heights[index + 1], heights[index + 2]);
+/// Those above `lowest`. A line hears both its sides alike, so there the two halves of the circle are averaged.
+fn tops(shape: Shape, lowest: f32, height: impl Fn(usize) -> f32) -> impl Iterator<Item = Top> {
+    let (count, heights): (_, [f32; AZIMUTHS]) = if shape == Shape::Line {
+        let mirrored = |index| height((AZIMUTHS - index) % AZIMUTHS);
+        (AZIMUTHS / 2 + 1, std::array::from_fn(|index| (height(index) + mirrored(index)) / 2.0))
+    } else {
+        (AZIMUTHS, std::array::from_fn(height))
+    };
+    (0..count).filter(move |&index| heights[index] > lowest).filter_map(move |index| {
+        let [before, here, after] = [-1, 0, 1].map(|step| heights[beside(index, step)]);
         (here > before && here >= after).then(|| {
             let (offset, height) = vertex(before, here, after);
             Top { index, azimuth: (index as f32 + offset) * TAU / AZIMUTHS as f32, height }
