@@ -71,7 +71,8 @@ impl HeldTone {
             if own.speech > SPEECH {
                 return;
             }
-            held.score = held.score.max(own.score);
+            // Only its place and its score are kept. A faint talker beside it still counts toward speech.
+            (held.score, held.speech) = (held.score.max(own.score), own.speech);
         }
         let is_standing_wave = |peak: &Peak| {
             tone.is_alone && peak.speech < SPEECH && rise(peak) > RISEN && peak.score < STANDING_WAVE
