@@ -19,7 +19,7 @@ const AS_CLEAR: f32 = 0.7;
 const TAUGHT_WIDTH_DEG: f32 = 8.0;
 /// A peak's breadth is measured over so many azimuths on either side.
 const BREADTH_STEPS: isize = 2;
-/// In the validation scenes, a hill's breadth is over 1 by about this part of what its score lacks.
+/// In the validation scenes, most hills' breadth is over 1 by at least this part of what their score lacks.
 const USUAL_BROADENING: f32 = 0.4;
 
 #[derive(Clone, Copy, Debug)]

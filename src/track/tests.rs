@@ -2,16 +2,33 @@
 
 use std::collections::BTreeSet;
 
+use glam::Vec3;
+
 use super::{Observation, Source, Tracker};
 use crate::array::{azimuth_gap_deg, unit_vector};
 use crate::locate::{Options, Peak};
 use crate::model::HOP_S;
 use crate::{Array, Mic};
 
+/// The lower the network's hills are, the broader.
+fn usual_peak(toward: Vec3, score: f32, speech: f32) -> Peak {
+    Peak { breadth: 1.0 + (1.0 - score) / 3.0, ..Peak::new(toward, score, speech) }
+}
+
+/// Three seconds with nothing to find, as scores and loudnesses.
+const QUIET: &[(f32, f32)] = &[(0.0, 1.0); 62];
+
+/// One that no longer doubts what it hears for being at the start of the input.
+fn settled_tracker(preset: &str) -> Tracker {
+    let mut tracker = Tracker::new(&Array::preset(preset).unwrap());
+    QUIET.iter().for_each(|_| tracker.step(Observation::default(), &Options::default(), &mut Vec::new()));
+    tracker
+}
+
 /// The sources after each hop, when `azimuths_deg` gives the peaks at a time.
 fn follow(seconds: f32, azimuths_deg: impl Fn(f32) -> Vec<f32>) -> Vec<(f32, Vec<Source>)> {
-    let mut tracker = Tracker::new(&Array::preset("matrix-voice").unwrap());
-    let peak = |azimuth_deg: f32| Peak::new(unit_vector(azimuth_deg.to_radians(), 0.2), 0.9, 1.0);
+    let mut tracker = settled_tracker("matrix-voice");
+    let peak = |azimuth_deg: f32| usual_peak(unit_vector(azimuth_deg.to_radians(), 0.2), 0.9, 1.0);
     let times_s = (0..(seconds / HOP_S) as usize).map(|hop| hop as f32 * HOP_S);
     let step = |time_s| {
         tracker.step(
@@ -77,21 +94,16 @@ fn a_walker_who_turns_round_is_followed_closely() {
     }
 }
 
-/// The sources after some hops with one peak, each given as its score and the hop's loudness.
+/// The sources after some hops with one peak that is no talker's, each given as its score and the hop's loudness.
 fn sources_after(hops: &[&[(f32, f32)]]) -> Vec<Source> {
     let mut tracker = Tracker::new(&Array::preset("matrix-voice").unwrap());
     for (score, loudness) in hops.concat() {
-        // The lower the network's hills are, the broader.
-        let peak = Peak { breadth: 1.0 + (1.0 - score) / 3.0, ..Peak::new(glam::Vec3::X, score, 1.0) };
-        let peaks = [peak].into_iter().collect();
+        let peaks = [usual_peak(Vec3::X, score, 0.0)].into_iter().collect();
         let hop = Observation { peaks, loudness, ..Observation::default() };
         tracker.step(hop, &Options::default(), &mut Vec::new());
     }
     tracker.sources().to_vec()
 }
-
-/// Three seconds with nothing to find.
-const QUIET: &[(f32, f32)] = &[(0.0, 1.0); 62];
 
 #[test]
 fn a_faint_peak_is_a_source_unless_it_is_what_is_left_of_a_clear_one() {
@@ -114,10 +126,9 @@ fn a_middling_peak_need_not_wait_if_the_input_has_grown_louder_with_it_and_not_b
 
 /// The confidence of the source of the last of `peaks`, once they have all come for a second.
 fn confidence_of_last(peaks: &[Peak]) -> f32 {
-    let mut tracker = Tracker::new(&Array::preset("matrix-voice").unwrap());
-    for hop in 0..QUIET.len() + 20 {
-        let peaks = peaks.iter().copied().filter(|_| hop >= QUIET.len()).collect();
-        let hop = Observation { peaks, loudness: 1.0, ..Observation::default() };
+    let mut tracker = settled_tracker("matrix-voice");
+    for _ in 0..20 {
+        let hop = Observation { peaks: peaks.iter().copied().collect(), ..Observation::default() };
         tracker.step(hop, &Options::default(), &mut Vec::new());
     }
     tracker.sources()[peaks.len() - 1].confidence
@@ -125,11 +136,11 @@ fn confidence_of_last(peaks: &[Peak]) -> f32 {
 
 #[test]
 fn a_source_is_less_sure_in_the_shadow_of_another_and_surer_with_a_broad_hill() {
-    let at = |azimuth_deg: f32, score| Peak::new(unit_vector(azimuth_deg.to_radians(), 0.2), score, 1.0);
+    let at = |azimuth_deg: f32, score| usual_peak(unit_vector(azimuth_deg.to_radians(), 0.2), score, 1.0);
     let beside = |apart_deg| confidence_of_last(&[at(apart_deg, 0.95), at(0.0, 0.55)]);
     assert!(beside(25.0) < beside(120.0) - 0.01, "{} and {}", beside(25.0), beside(120.0));
     let with = |breadth| confidence_of_last(&[Peak { breadth, ..at(0.0, 0.55) }]);
-    assert!(with(1.4) > with(1.0) + 0.01, "{} and {}", with(1.4), with(1.0));
+    assert!(with(1.4) > with(1.1) + 0.01, "{} and {}", with(1.4), with(1.1));
 }
 
 #[test]
@@ -143,8 +154,8 @@ fn a_source_is_less_sure_when_it_is_far_fainter_than_what_was_just_heard() {
 #[test]
 fn two_sources_at_one_azimuth_are_two_whether_they_overlap_or_take_turns() {
     for upper_hops in [0..40, 20..40] {
-        let mut tracker = Tracker::new(&Array::preset("minidsp-uma16-v2").unwrap());
-        let at = |degrees: f32| Peak::new(unit_vector(1.0, degrees.to_radians()), 0.9, 1.0);
+        let mut tracker = settled_tracker("minidsp-uma16-v2");
+        let at = |degrees: f32| usual_peak(unit_vector(1.0, degrees.to_radians()), 0.9, 1.0);
         for hop in 0..40 {
             let peaks = [(hop < 20).then(|| at(5.0)), upper_hops.contains(&hop).then(|| at(40.0))];
             let hop = Observation { peaks: peaks.into_iter().flatten().collect(), ..Observation::default() };

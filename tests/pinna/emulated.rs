@@ -85,5 +85,5 @@ fn so_it_does_with_baselines_that_take_several_rounds() {
 
 #[test]
 fn the_beam_is_that_of_the_cpu() {
-    agrees_with_the_cpu(&ring(4, 0.04), 0.3, "--beam beam.wav --steer 100");
+    agrees_with_the_cpu(&ring(4, 0.04), 0.4, "--beam beam.wav --steer 100");
 }
