@@ -44,6 +44,8 @@ const STILL_A_TALKER: f32 = 0.4;
 const PASSING_DEG_S: f32 = 17.0;
 /// A source that has been heard for less than this may have been a reflection or a mistake.
 const ESTABLISHED_S: f32 = 0.4;
+/// A ghost is one peak and the network's memory of it, so a new source that is heard for longer than this is none.
+const BLIP_S: f32 = 1.25 * HOP_S;
 /// The forgetting factor of what a source has been over all its turns, for each peak: 10 s of sound.
 const RECORD_FORGETTING: f32 = 0.995;
 
@@ -110,9 +112,8 @@ impl Track {
         self.record.heard_s > ESTABLISHED_S
     }
 
-    /// Whether it is new, and all its peaks together are worth no more than a single clear one.
     fn is_blip(&self) -> bool {
-        self.id.is_none() && self.record.heard_s <= HOP_S
+        self.id.is_none() && self.record.heard_s <= BLIP_S
     }
 
     pub fn is_cold(&self) -> bool {
@@ -195,7 +196,7 @@ impl Track {
         let least = if self.is_sounding { SUSTAIN * options.threshold } else { options.threshold };
         let confidence = || self.evidence.confidence(options.calibration()).max(FALLING * self.confidence);
         self.confidence = if self.is_held() { confidence() } else { 0.0 };
-        // An onset of a source that is reported can give a ghost for one hop.
+        // An onset of a source that is reported can give a ghost.
         let may_be_ghost = any_reported && self.is_blip();
         self.is_sounding = self.is_held() && self.confidence >= least && !may_be_ghost;
     }
