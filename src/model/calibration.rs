@@ -52,7 +52,7 @@ impl Calibration {
     }
 }
 
-/// It takes a third of the time of the standard one, whose precision near 0 a sum has no use for.
+/// The standard one is slower, for a relative precision near 0 that a sum has no use for.
 fn tanh(x: f32) -> f32 {
     1.0 - 2.0 / ((2.0 * x).exp() + 1.0)
 }

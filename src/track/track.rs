@@ -44,7 +44,7 @@ const STILL_A_TALKER: f32 = 0.4;
 const PASSING_DEG_S: f32 = 17.0;
 /// A source that has been heard for less than this may have been a reflection or a mistake.
 const ESTABLISHED_S: f32 = 0.4;
-/// A ghost is one peak and the network's memory of it, so a new source that is heard for longer than this is none.
+/// A new source that has been heard for no longer than this may be one peak and the network's memory of it.
 const BLIP_S: f32 = 1.25 * HOP_S;
 /// The forgetting factor of what a source has been over all its turns, for each peak: 10 s of sound.
 const RECORD_FORGETTING: f32 = 0.995;

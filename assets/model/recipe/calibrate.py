@@ -165,6 +165,8 @@ def main() -> None:
         for clip in json.loads(manifest.read_text())
         if clip["set"] != LEFT_OUT
     ]
+    if len({clip["set"] == ROUGH for _, clip in scenes}) < 2:
+        parser.error(f"the fit needs scenes of the set '{ROUGH}' and of others; render all sets")
     store(args.model, None)
     examples: list[Example] = []
     for _ in range(2):
