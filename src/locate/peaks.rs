@@ -5,7 +5,7 @@ use std::f32::consts::TAU;
 use arrayvec::ArrayVec;
 use glam::Vec3;
 
-use crate::array::{Shape, unit_vector};
+use crate::array::{Shape, heard_angle, unit_vector};
 use crate::engine::HopOutput;
 use crate::model::{AZIMUTHS, BELT, DIRECTIONS, RINGS, STACKED, ZONES};
 
@@ -13,7 +13,10 @@ use crate::model::{AZIMUTHS, BELT, DIRECTIONS, RINGS, STACKED, ZONES};
 const FAINTEST: f32 = 0.02;
 /// Peaks closer than this are one source, seen from two zones or two sides of a pole.
 pub(super) const SAME_SOURCE_DEG: f32 = 18.0;
-/// Of two such peaks, one with this part of the other's score makes the source a talker if it is one itself.
+/// But the network shows two tops of this score, at least so far aside of each other, only for two sources.
+const NEIGHBOURS_SCORE: f32 = 0.6;
+const NEIGHBOURS_DEG: f32 = 12.0;
+/// Of two peaks of one source, one with this part of the other's score makes the source a talker if it is one itself.
 const AS_CLEAR: f32 = 0.7;
 /// The network is taught to give a source a Gaussian hill, which falls to 1/e at this angle from it.
 const TAUGHT_WIDTH_DEG: f32 = 8.0;
@@ -45,6 +48,12 @@ impl Peak {
     pub fn mass(&self) -> f32 {
         self.score * self.breadth
     }
+
+    /// Whether the two are clear enough to be two sources, although they may be near each other.
+    pub fn stands_apart(&self, other: &Self) -> bool {
+        self.score.min(other.score) > NEIGHBOURS_SCORE
+            && heard_angle(self.toward, other.toward) > NEIGHBOURS_DEG.to_radians()
+    }
 }
 
 /// The strongest first.
@@ -70,7 +79,7 @@ pub(super) fn from_network(output: HopOutput, shape: Shape, centres_peaks: bool)
             candidates.push(peak);
         }
     }
-    strongest(&mut candidates, SAME_SOURCE_DEG)
+    strongest_unless(&mut candidates, SAME_SOURCE_DEG, Peak::stands_apart)
 }
 
 /// The presence around `top`, over that around a sure source. Azimuths lie closer together by `cos_elevation`.
@@ -261,11 +270,23 @@ pub(super) fn vertex(before: f32, here: f32, after: f32) -> (f32, f32) {
 }
 
 pub(super) fn strongest(candidates: &mut [Peak], same_source_deg: f32) -> Peaks {
+    strongest_unless(candidates, same_source_deg, |_, _| false)
+}
+
+/// Peaks of which `are_two` holds stay apart, however near they are.
+fn strongest_unless(
+    candidates: &mut [Peak],
+    same_source_deg: f32,
+    are_two: impl Fn(&Peak, &Peak) -> bool,
+) -> Peaks {
     candidates.sort_unstable_by(|a, b| b.score.total_cmp(&a.score));
     let near = same_source_deg.to_radians().cos();
     let mut peaks = Peaks::new();
     for &candidate in candidates.iter().filter(|peak| peak.score >= FAINTEST && peak.toward.is_finite()) {
-        match peaks.iter_mut().find(|peak| peak.toward.dot(candidate.toward) >= near) {
+        match peaks
+            .iter_mut()
+            .find(|peak| peak.toward.dot(candidate.toward) >= near && !are_two(peak, &candidate))
+        {
             Some(peak) if candidate.score > AS_CLEAR * peak.score => {
                 peak.speech = peak.speech.max(candidate.speech)
             }
@@ -280,6 +301,18 @@ pub(super) fn strongest(candidates: &mut [Peak], same_source_deg: f32) -> Peaks 
 mod tests {
     use super::*;
     use crate::model::ANSWERS;
+
+    #[test]
+    fn two_tops_15_degrees_apart_are_two_peaks_if_both_are_clear() {
+        let count = |second_logit| {
+            let mut network = [[-9.0; ANSWERS]; AZIMUTHS];
+            for (answers, logit) in network[10..].iter_mut().zip([0.0, 2.0, 0.0, -1.0, second_logit, -1.0]) {
+                (answers[BELT], answers[ZONES + BELT]) = (logit, 0.0);
+            }
+            from_network(HopOutput { network: &network, srp: &[0.0; DIRECTIONS] }, Shape::Flat, true).len()
+        };
+        assert_eq!([1.0, 0.0].map(count), [2, 1]);
+    }
 
     #[test]
     fn a_hill_is_placed_by_its_mass_and_not_by_its_neighbour() {

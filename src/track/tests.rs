@@ -75,6 +75,18 @@ fn a_single_peak_is_reported_alone_but_not_beside_another_source() {
 }
 
 #[test]
+fn a_clear_peak_close_beside_a_source_is_a_neighbour_unless_that_moves() {
+    let count = |apart_deg: f32, deg_s: f32| {
+        let peaks = |time_s: f32| {
+            let azimuth_deg = 100.0 + deg_s * time_s;
+            [azimuth_deg].into_iter().chain((time_s > 1.0).then_some(azimuth_deg - apart_deg)).collect()
+        };
+        follow(2.0, peaks).pop().unwrap().1.len()
+    };
+    assert_eq!([count(15.0, 0.0), count(9.0, 0.0), count(15.0, 30.0)], [2, 1, 1]);
+}
+
+#[test]
 fn two_walkers_keep_their_ids_though_their_peaks_merge() {
     let peaks = |time_s: f32| match 60.0 - 20.0 * time_s {
         apart if apart.abs() < 9.0 => vec![100.0],

@@ -42,6 +42,8 @@ const A_TALKER: f32 = 0.7;
 const STILL_A_TALKER: f32 = 0.4;
 /// Two sources that meet at less than this are taken for one.
 const PASSING_DEG_S: f32 = 17.0;
+/// A source that is faster than this leaves a second top behind it, which is no neighbour.
+const STILL_DEG_S: f32 = 8.0;
 /// A source that has been heard for less than this may have been a reflection or a mistake.
 const ESTABLISHED_S: f32 = 0.4;
 /// A new source that has been heard for no longer than this may be one peak and the network's memory of it.
@@ -161,6 +163,13 @@ impl Track {
         let climb = if self.is_talker { self.climb.to(toward) } else { 0.0 };
         let rise = rise.max(climb / (CLIMB_DEG.to_radians() + walked));
         if rise > 1.0 { around.max(rise) } else { around }
+    }
+
+    /// Whether it has had a peak in this hop, and `other` is only a second one of its own.
+    pub fn explains(&self, other: &Peak) -> bool {
+        let is_neighbour = self.motion.velocity.length() < STILL_DEG_S.to_radians()
+            && Peak::new(self.motion.toward, self.score, 0.0).stands_apart(other);
+        self.silent_s == 0.0 && self.distance(other.toward) <= 1.0 && !is_neighbour
     }
 
     /// A vague peak, such as that of two sources together, says little about where it is.

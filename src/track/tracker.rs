@@ -195,7 +195,7 @@ impl Tracker {
             }
         }
         for peak in peaks.iter().filter(|_| !is_lagging) {
-            if self.tracks.iter().all(|track| track.silent_s > 0.0 || track.distance(peak.toward) > 1.0) {
+            if !self.tracks.iter().any(|track| track.explains(peak)) {
                 self.start(peak);
             }
         }
