@@ -44,6 +44,8 @@ const STILL_A_TALKER: f32 = 0.4;
 const PASSING_DEG_S: f32 = 17.0;
 /// A source that is faster than this leaves a second top behind it, which is no neighbour.
 const STILL_DEG_S: f32 = 8.0;
+/// So does a turn of the array whose yaw is a little late, for this long.
+const SETTLING_S: f32 = 1.0;
 /// A source that has been heard for less than this may have been a reflection or a mistake.
 const ESTABLISHED_S: f32 = 0.4;
 /// A new source that has been heard for no longer than this may be one peak and the network's memory of it.
@@ -81,6 +83,8 @@ pub(super) struct Track {
     pub silent_s: f32,
     /// How much longer it may count as sounding if no peak comes.
     hold_s: f32,
+    /// How much longer the array's last turn may show in its peaks.
+    settling_s: f32,
 }
 
 impl Track {
@@ -101,6 +105,7 @@ impl Track {
             score: 0.0,
             silent_s: 0.0,
             hold_s: 0.0,
+            settling_s: 0.0,
         };
         track.update(peak, false);
         track
@@ -135,12 +140,16 @@ impl Track {
         let before = self.motion.toward;
         self.motion.transform(turn.map(before, &mut self.is_behind));
         self.climb.turn(before, self.motion.toward);
+        if before.distance(self.motion.toward) > STILL_DEG_S.to_radians() * HOP_S {
+            self.settling_s = SETTLING_S;
+        }
     }
 
     /// Moves on by one hop.
     pub fn predict(&mut self) {
         (self.score, self.silent_s) = (0.0, self.silent_s + HOP_S);
         self.hold_s = (self.hold_s - HOP_S).max(0.0);
+        self.settling_s = (self.settling_s - HOP_S).max(0.0);
         self.evidence.fade();
         if !self.is_cold() {
             self.motion.predict();
@@ -167,8 +176,8 @@ impl Track {
 
     /// Whether it has had a peak in this hop, and `other` is only a second one of its own.
     pub fn explains(&self, other: &Peak) -> bool {
-        let is_neighbour = self.motion.velocity.length() < STILL_DEG_S.to_radians()
-            && Peak::new(self.motion.toward, self.score, 0.0).stands_apart(other);
+        let is_still = self.motion.velocity.length() < STILL_DEG_S.to_radians() && self.settling_s == 0.0;
+        let is_neighbour = is_still && Peak::new(self.motion.toward, self.score, 0.0).stands_apart(other);
         self.silent_s == 0.0 && self.distance(other.toward) <= 1.0 && !is_neighbour
     }
 
