@@ -4,6 +4,7 @@ use num_complex::Complex32;
 
 use super::band::BIN_HZ;
 use super::ring::is_constant;
+use crate::dsp::complex_simd::LANES;
 use crate::dsp::{Transform, pick};
 
 pub(super) struct RawFrames {
@@ -13,7 +14,7 @@ pub(super) struct RawFrames {
     lines: Vec<Vec<f32>>,
     oldest: usize,
     transform: Transform,
-    /// `[picked][bin]`, as of the last `transform`.
+    /// `[picked][bin]`, as of the last `transform`, with zeros up to whole vectors.
     pub spectra: Vec<Vec<Complex32>>,
 }
 
@@ -26,7 +27,7 @@ impl RawFrames {
             lines: vec![vec![0.0; 2 * half]; picked.len()],
             oldest: 0,
             transform: Transform::new(2 * half),
-            spectra: vec![vec![Complex32::ZERO; half + 1]; picked.len()],
+            spectra: vec![vec![Complex32::ZERO; (half + 1).next_multiple_of(LANES)]; picked.len()],
         }
     }
 

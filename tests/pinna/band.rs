@@ -59,6 +59,9 @@ fn a_ring_that_is_many_wavelengths_across_hears_a_high_call_once() {
 fn hiss_and_diffuse_noise_outside_the_band_are_not_told_of() {
     let hiss = Scene::new(&preset(HAT), 192_000, 4, 1.5);
     let room = Scene::around(&preset(HAT), 2.0).diffuse_noise();
+    let mut silence = Scene::new(&preset(HAT), 96_000, 4, 1.5);
+    silence.samples.fill(0.0);
+    assert_eq!(replay(&silence, "").1, 0);
     assert_eq!((replay(&hiss, "").1, replay(&room, "--band 7000,7500").1), (0, 0));
 }
 
