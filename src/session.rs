@@ -48,7 +48,7 @@ pub struct Session {
     /// There are none unless the array's slots can show a shift.
     slots: Option<Slots>,
     pipeline: Pipeline,
-    /// The block in hand as it came, and decoded at the start of `samples`, which only grows.
+    /// The block in hand as it came, and decoded at the start of `samples`.
     bytes: Vec<u8>,
     samples: Vec<f32>,
     /// The end of those samples that the pipeline has not taken yet.
@@ -84,9 +84,10 @@ fn block_len(input: &Input, backend: Backend, batch_hops: usize) -> usize {
     let hops = match backend {
         // The drift of a reference is corrected between blocks, so they are alike on both engines.
         _ if input.has_separate_reference() => batch_hops.min(CPU_BLOCK_HOPS),
-        Backend::Cuda if is_file && batch_hops > 1 => {
-            hops_in(GPU_BLOCK_SAMPLES).div_ceil(batch_hops).min(GPU_BLOCK_BATCHES) * batch_hops
-        }
+        Backend::Cuda if is_file && batch_hops > 1 => match hops_in(GPU_BLOCK_SAMPLES) {
+            few if few < batch_hops => few.max(1),
+            many => (many / batch_hops).min(GPU_BLOCK_BATCHES) * batch_hops,
+        },
         // A pipe gives little at a time anyway.
         Backend::Cuda => batch_hops,
         _ if is_file => hops_in(CPU_BLOCK_SAMPLES).max(CPU_BLOCK_HOPS).min(batch_hops),
@@ -97,7 +98,7 @@ fn block_len(input: &Input, backend: Backend, batch_hops: usize) -> usize {
 
 impl Session {
     /// Makes a pipeline for `input`, and then starts that.
-    pub fn new(input: Input, array: &Array, options: &PipelineOptions) -> Result<Self> {
+    pub fn new(mut input: Input, array: &Array, options: &PipelineOptions) -> Result<Self> {
         let format = input.format();
         let remark = array.remark_on_spare(format.channels - format.references);
         let slots = Slots::new(array, format.rate_hz, format.channels, format.references);
@@ -105,6 +106,10 @@ impl Session {
         let mut pipeline = Pipeline::new(&array, format.rate_hz, format.channels, options)?;
         remark.into_iter().for_each(|remark| pipeline.note(Event::warning(remark)));
         let block_len = block_len(&input, pipeline.backend(), options.locate.batch_hops);
+        // Beside a GPU this thread sets the pace. On the CPU it is cheaper to decode into its own cache.
+        if pipeline.backend() == Backend::Cuda {
+            input.decode_ahead();
+        }
         // Capture starts only now, since loading the kernels can take longer than the queue lasts.
         let supply = input.start(block_len)?;
         Ok(Self {
@@ -285,10 +290,15 @@ impl Session {
         }
         // The supply gets a buffer back at once, so the queue is never the shorter for the block in hand.
         std::mem::swap(&mut self.bytes, &mut block.bytes);
-        self.decode();
+        if block.samples.is_empty() {
+            self.decode();
+        } else {
+            std::mem::swap(&mut self.samples, &mut block.samples);
+        }
+        self.take_in_hand();
         (self.arrived, self.arrived_s) =
             (block.arrived.unwrap_or_else(Instant::now), self.supply.format.seconds(self.position));
-        self.supply.recycle(block.bytes);
+        self.supply.recycle(block);
     }
 
     /// Takes the next step over a gap: a block of silence, then the event, and then the block after it.
@@ -300,6 +310,7 @@ impl Session {
             bridge.to_fill -= len;
             self.bytes.resize(len as usize * format.stride(), format.encoding.silence());
             self.decode();
+            self.take_in_hand();
         } else if let Some(event) = bridge.event.take() {
             if bridge.to_skip > 0 {
                 self.position += bridge.to_skip;
@@ -313,18 +324,23 @@ impl Session {
         self.bridge = Some(bridge);
     }
 
-    /// Makes `bytes` the block in hand, as far as the duration allows.
     fn decode(&mut self) {
+        let encoding = self.supply.format.encoding;
+        let len = self.bytes.len() / encoding.bytes();
+        self.samples.resize(self.samples.len().max(len), 0.0);
+        encoding.decode_into(&self.bytes, &mut self.samples[..len]);
+    }
+
+    /// Makes `bytes` and their `samples` the block in hand, as far as the duration allows.
+    fn take_in_hand(&mut self) {
         let format = self.supply.format;
         let len = ((self.bytes.len() / format.stride()) as u64).min(self.end - self.position);
         self.bytes.truncate(len as usize * format.stride());
         (self.position, self.untaken) = (self.position + len, 0..len as usize * format.channels);
-        self.samples.resize(self.samples.len().max(self.untaken.end), 0.0);
-        let (samples, encoding) = (&mut self.samples[self.untaken.clone()], format.encoding);
-        let decode = |bytes: &[u8], samples: &mut [f32]| encoding.decode_into(bytes, samples);
-        self.pipeline.workers().convert(&self.bytes, encoding.bytes(), samples, decode);
         if let Some(slots) = &mut self.slots {
-            slots.undo(samples, |by| self.pipeline.note(Event::SlotsShifted { by }));
+            slots.undo(&mut self.samples[self.untaken.clone()], |by| {
+                self.pipeline.note(Event::SlotsShifted { by })
+            });
         }
     }
 

@@ -65,7 +65,7 @@ pub(super) fn feed(
                 format.encoding.decode(&block.bytes, &mut samples);
                 heard_s += format.seconds_in(block.bytes.len() as u64);
                 checker.push(&samples)?;
-                supply.recycle(block.bytes);
+                supply.recycle(block);
             }
             Ok(Message::Event(Event::DeviceLost { .. })) => {
                 return Err(Error::System(format!(

@@ -13,9 +13,12 @@ use crate::event::Event;
 /// Messages other than audio that can wait in the channel.
 const EVENTS: usize = 8;
 
+#[derive(Default)]
 pub(crate) struct Block {
     /// Whole samples of all channels.
     pub bytes: Vec<u8>,
+    /// The same decoded, if the thread that read them has done that. Otherwise it is empty.
+    pub samples: Vec<f32>,
     /// What is missing before it.
     pub gap: Option<Gap>,
     /// When a sound card delivered it.
@@ -47,7 +50,7 @@ pub(crate) enum Message {
 #[derive(Clone)]
 pub(super) struct Inlet {
     pub messages: Sender<Message>,
-    pub empty: Receiver<Vec<u8>>,
+    pub empty: Receiver<Block>,
 }
 
 /// The end that audio comes out of.
@@ -61,14 +64,15 @@ pub(crate) struct Feed {
     /// A sound card is captured until this is dropped. Nothing is ever sent on it.
     pub(super) capture: Option<Sender<()>>,
     messages: Receiver<Message>,
-    empty: Sender<Vec<u8>>,
+    empty: Sender<Block>,
 }
 
 pub(super) fn channel(name: &str, format: Format, blocks: usize, block_len: usize) -> (Inlet, Feed) {
     let (message_sender, messages) = bounded(blocks + EVENTS);
     let (empty, empty_receiver) = bounded(blocks);
     let feed = Feed { name: name.to_owned(), format, len: None, block_len, capture: None, messages, empty };
-    (0..blocks).for_each(|_| feed.recycle(Vec::with_capacity(block_len * format.stride())));
+    let block = || Block { bytes: Vec::with_capacity(block_len * format.stride()), ..Block::default() };
+    (0..blocks).for_each(|_| feed.recycle(block()));
     (Inlet { messages: message_sender, empty: empty_receiver }, feed)
 }
 
@@ -81,9 +85,9 @@ impl Feed {
         self.messages.recv_timeout(patience)
     }
 
-    pub fn recycle(&self, mut bytes: Vec<u8>) {
-        bytes.clear();
+    pub fn recycle(&self, mut block: Block) {
+        block.bytes.clear();
         // This fails only when the input has ended, and then the buffer is not needed.
-        let _ = self.empty.try_send(bytes);
+        let _ = self.empty.try_send(block);
     }
 }

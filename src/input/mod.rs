@@ -118,6 +118,13 @@ impl Input {
         Ok(Self { origin: self.origin.skip(seconds)?, reference })
     }
 
+    /// Has a recording decoded on the thread that reads it, unless its blocks are to get a reference's channels.
+    pub(crate) fn decode_ahead(&mut self) {
+        if let Origin::Recording(recording) = &mut self.origin {
+            recording.decodes_ahead = self.reference.is_none();
+        }
+    }
+
     /// Starts the flow of audio. A recording comes in blocks of `block_len`, and a card in its own.
     pub(crate) fn start(self, block_len: usize) -> Result<Supply> {
         let format = self.format();

@@ -198,7 +198,7 @@ impl Reference {
                 self.waiting
                     .extend(self.decoded.iter().map(|&sample| if sample.is_finite() { sample } else { 0.0 }));
                 (self.arrived, self.missing_s) = (block.arrived, 0.0);
-                self.feed.recycle(block.bytes);
+                self.feed.recycle(block);
             }
             // That its card has gone shows as missing audio, and is not the microphones' outage.
             Ok(Message::Event(Event::DeviceLost { .. })) => {}

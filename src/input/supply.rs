@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crossbeam_channel::RecvTimeoutError;
 
-use super::feed::{Feed, Message};
+use super::feed::{Block, Feed, Message};
 use super::format::Format;
 use super::reference::Reference;
 use crate::error::Result;
@@ -54,7 +54,7 @@ impl Supply {
         Ok(message)
     }
 
-    pub fn recycle(&self, bytes: Vec<u8>) {
-        self.feed.recycle(bytes);
+    pub fn recycle(&self, block: Block) {
+        self.feed.recycle(block);
     }
 }

@@ -13,7 +13,6 @@ use crate::error::Result;
 use crate::event::Event;
 use crate::gcc::GccPlan;
 use crate::ingest::Band;
-use crate::workers::Workers;
 
 impl Pipeline {
     /// The hop that [`advance`](Self::advance) has just made ready.
@@ -43,10 +42,6 @@ impl Pipeline {
     /// Says whether the input only stands in for lost audio, and so should give no estimates.
     pub(crate) fn set_in_gap(&mut self, is_in_gap: bool) {
         self.is_in_gap = is_in_gap;
-    }
-
-    pub(crate) fn workers(&self) -> &Workers {
-        self.ingest.workers()
     }
 
     pub(crate) fn time_s(&self) -> f64 {

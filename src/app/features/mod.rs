@@ -96,7 +96,7 @@ fn stream(mut supply: Supply, end: u64, tensor: &mut Tensor, npy: &mut Npy) -> R
                     say(format_args!("at {time_s:.1} s: {lost_s:.2} s were lost, and have no frames"));
                 }
                 format.encoding.decode(&block.bytes, &mut samples);
-                supply.recycle(block.bytes);
+                supply.recycle(block);
                 let len = (end - position).min((samples.len() / format.channels) as u64);
                 position += len;
                 let mut rest = &samples[..len as usize * format.channels];

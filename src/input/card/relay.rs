@@ -37,7 +37,9 @@ impl Relay {
             let empty = &self.inlet.empty;
             let recovering = self.gap.is_some_and(|gap| gap.cause == GapCause::QueueFull)
                 && Some(2 * empty.len()) < empty.capacity();
-            let Some(mut bytes) = (!recovering).then(|| empty.try_recv().ok()).flatten() else {
+            let Some(Block { mut bytes, samples, .. }) =
+                (!recovering).then(|| empty.try_recv().ok()).flatten()
+            else {
                 self.lose(GapCause::QueueFull, (piece.len() / stride) as u64);
                 continue;
             };
@@ -49,7 +51,7 @@ impl Relay {
                     .iter_mut()
                     .for_each(|word| *word = (u32::from_le_bytes(*word) << 8).to_le_bytes());
             }
-            let block = Block { bytes, gap: self.gap.take(), arrived: Some(ended) };
+            let block = Block { bytes, samples, gap: self.gap.take(), arrived: Some(ended) };
             // The channel has room for every buffer, so this fails only when nobody listens.
             let _ = self.inlet.messages.try_send(Message::Audio(block));
         }
@@ -79,7 +81,7 @@ mod tests {
         let mut blocks = Vec::new();
         while let Ok(Message::Audio(block)) = feed.next(Duration::ZERO) {
             blocks.push((block.bytes.clone(), block.gap));
-            feed.recycle(block.bytes);
+            feed.recycle(block);
         }
         blocks
     }

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::event::Event;
-use crate::input::{Block, Encoding, Feed, Format, Message, feed};
+use crate::input::{Encoding, Feed, Format, Message, feed};
 use crate::text::count;
 
 pub(super) trait Decoder: Send {
@@ -25,6 +25,8 @@ pub(crate) struct Recording {
     pub len: Option<u64>,
     /// What the user should know before it is read.
     pub remarks: Vec<String>,
+    /// Whether the blocks of its feed come with their samples.
+    pub decodes_ahead: bool,
     decoder: Box<dyn Decoder>,
     /// Samples that were NaN or infinite.
     unusable: usize,
@@ -33,7 +35,15 @@ pub(crate) struct Recording {
 impl Recording {
     pub(super) fn new(name: &str, format: Format, len: Option<u64>, decoder: impl Decoder + 'static) -> Self {
         let decoder = Box::new(decoder);
-        Self { name: name.to_owned(), format, len, remarks: Vec::new(), decoder, unusable: 0 }
+        Self {
+            name: name.to_owned(),
+            format,
+            len,
+            remarks: Vec::new(),
+            decodes_ahead: false,
+            decoder,
+            unusable: 0,
+        }
     }
 
     /// Passes over the first `len` samples per channel.
@@ -62,12 +72,16 @@ impl Recording {
             let send = |message| inlet.messages.send(message).ok();
             let warn = |text| send(Message::Event(Event::warning(text)));
             self.remarks.drain(..).try_for_each(warn)?;
-            for mut bytes in &inlet.empty {
-                match self.read(block_len, &mut bytes) {
+            for mut block in &inlet.empty {
+                match self.read(block_len, &mut block.bytes) {
                     Err(error) => return send(Message::Failed(error)),
-                    Ok(()) if bytes.is_empty() => break,
-                    Ok(()) => send(Message::Audio(Block { bytes, gap: None, arrived: None }))?,
+                    Ok(()) if block.bytes.is_empty() => break,
+                    Ok(()) if self.decodes_ahead => {
+                        self.format.encoding.decode(&block.bytes, &mut block.samples)
+                    }
+                    Ok(()) => {}
                 }
+                send(Message::Audio(block))?;
             }
             self.warnings().into_iter().try_for_each(warn)
         });
