@@ -23,6 +23,25 @@ struct Alarm {
     unsigned stage;
 };
 
+// A stretch of a buffer that was checked as a whole, and is read in order, N elements at a time that lie STRIDE apart.
+template <typename T, unsigned N, unsigned STRIDE>
+class Stream {
+public:
+    // After the last batch it leaves the values as they are.
+    __device__ void read(T (&values)[N]) {
+        if (batches_ > 0) {
+#pragma unroll
+            for (unsigned i = 0; i < N; ++i) values[i] = __ldg(next_ + i * STRIDE);
+        }
+        next_ += N * STRIDE, --batches_;
+    }
+
+private:
+    friend class Guard;
+    const T* next_;
+    int batches_;
+};
+
 // One thread's accesses. A refused read gives element 0 and a refused write does nothing. The alarm
 // is raised only when the thread ends. So a read has no branch, and many can be in flight at once.
 class Guard {
@@ -56,6 +75,13 @@ public:
         const unsigned start = inside ? first : 0, last = inside ? first + (count - 1) * stride : 0;
 #pragma unroll
         for (unsigned i = 0; i < N; ++i) values[i] = __ldg(buffer.data + min(start + i * stride, last));
+    }
+
+    // The batches from `first` up to `end`, with the thread's elements at `place` in each. A refused stream is empty.
+    template <typename T, unsigned N, unsigned STRIDE>
+    __device__ void open(Span<const T> buffer, unsigned first, unsigned end, unsigned place, Stream<T, N, STRIDE>& stream) {
+        stream.next_ = buffer.data + first * (N * STRIDE) + place % STRIDE;
+        stream.batches_ = admit(first <= end && end <= buffer.len / (N * STRIDE)) ? end - first : 0;
     }
 
     template <typename T>

@@ -1,6 +1,27 @@
 // Cross-power spectra, and GCC-PHAT on any filter bank (He, Motlicek and Odobez, ICRA 2018).
 
-#include "phases.cuh"
+#include "steps.cuh"
+
+// a * conj(b)
+__device__ inline float2 cross_of(float2 a, float2 b) { return make_float2(a.x * b.x + a.y * b.y, a.y * b.x - a.x * b.y); }
+
+// weight * c / (|c| + eps), and 0 if c is 0 or not finite.
+__device__ inline float2 whiten(float2 c, float eps, float weight) {
+    // Inverting the larger part's exponent gives a power of two that keeps the squares within range.
+    // For 0 it gives infinity, and for infinity 0, so that neither square is a number.
+    const float scale = __uint_as_float(~__float_as_uint(fmaxf(fabsf(c.x), fabsf(c.y))) & 0x7f800000u);
+    const float re = c.x * scale, im = c.y * scale, square = re * re + im * im;
+    const float gain = __fdividef(weight, square * rsqrtf(square) + eps * scale);
+    const unsigned mask = square > 0.0f ? ~0u : 0u;  // a plain choice would become a branch
+    const auto masked = [=](float value) { return __uint_as_float(__float_as_uint(value) & mask); };
+    return make_float2(masked(re * gain), masked(im * gain));
+}
+
+__device__ inline Bank read_bank(Guard& guard, Span<const unsigned> banks, unsigned bank) {
+    unsigned stored[3];
+    guard.read(banks, 3 * bank, stored);
+    return {stored[0], stored[1], stored[2]};
+}
 
 struct CrossPower {
     Span<const float2> spectra;   // [mic][bin]

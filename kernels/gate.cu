@@ -2,8 +2,8 @@
 
 #include "layers.cuh"
 
-constexpr float SILENT_POWER = 1e-30f;
 constexpr unsigned RUNNING_MEANS = 5;
+constexpr unsigned CUE_QUADS = 4;
 
 // What a bank has heard. Each mean holds a sum and its weight, and passes over digital silence.
 struct History {
@@ -19,7 +19,7 @@ struct History {
     __device__ void hear(BankSummary frame) {
         const float level_forgetting[3] = {0.5f, 0.85f, 0.985f}, steady_forgetting = 0.9f;
         audible = frame.power > SILENT_POWER;
-        level = logf(fmaxf(frame.power, SILENT_POWER));
+        level = __logf(fmaxf(frame.power, SILENT_POWER));
 #pragma unroll
         for (unsigned span = 0; span < 3; ++span) {
             onsets[span] = fminf(fmaxf((level - next_mean(span, level, level_forgetting[span])) / 2.0f, -4.0f), 4.0f);
@@ -35,14 +35,15 @@ struct Gate {
     Span<const float> fixed_cues;  // [bank][3]
     Span<const float2> before;     // [running mean][bank], as the last batch left them
     Span<float2> after;
-    Chain chain;                   // its input becomes the cues
+    unsigned shared_len;           // in float4
+    Chain chain;
 };
 
 // A lane owns a bank, and walks through the batch's frames up to the block's own.
-__device__ inline void write_cues(Guard& guard, const Gate& job) {
+__device__ inline void find_cues(Guard& guard, const Gate& job, float4 (&cues)[CUE_QUADS]) {
     static_assert(BANKS == WARP, "a lane owns a bank");
     const unsigned bank = threadIdx.x, frame = blockIdx.y;
-    const float sounding = guard.read(job.notes, frame / FRAMES_PER_HOP * NOTES_LEN + SOUNDING_AT + frame % FRAMES_PER_HOP);
+    const float sounding = guard.read(job.notes, frame / FRAMES_PER_HOP * NOTES_LEN + frame % FRAMES_PER_HOP);
     History past;
     float fixed[3];
     guard.read<BANKS>(job.before, bank, past.means);
@@ -62,20 +63,30 @@ __device__ inline void write_cues(Guard& guard, const Gate& job) {
         for (unsigned i = 0; i < RUNNING_MEANS; ++i) guard.write(job.after, i * BANKS + bank, past.means[i]);
     }
 
-    const float overall = logf(fmaxf(warp_sum(now.power) / BANKS, SILENT_POWER)), audible = past.audible;
-    const auto write = [&](unsigned quad, float4 heard, float4 known) {
-        const unsigned at = (frame * BANKS + bank) * job.chain.input_width / 4 + quad;
-        guard.write(job.chain.input.as<float4>(), at, add_scaled(known, heard, audible));
-    };
-    write(0, {past.onsets[0], past.onsets[1], past.onsets[2], 2.0f * past.fluctuation}, {});
-    write(1, {fmaxf((past.level - overall) / 4.0f, -4.0f), 2.0f * now.peak, 2.0f * past.steady_peak, 2.0f * now.mean}, {});
-    write(2, {logf(now.contrast) / 2.0f + 1.0f, 1.0f, 0.0f, 0.0f}, {0.0f, 0.0f, fixed[0], fixed[1]});
-    write(3, {}, {__fdividef(2.0f, sounding), fixed[2], 0.0f, 0.0f});
+    const float overall = __logf(fmaxf(warp_sum(now.power) / BANKS, SILENT_POWER)), audible = past.audible;
+    const auto set = [&](unsigned quad, float4 heard, float4 known) { cues[quad] = add_scaled(known, heard, audible); };
+    set(0, {past.onsets[0], past.onsets[1], past.onsets[2], 2.0f * past.fluctuation}, {});
+    set(1, {fmaxf((past.level - overall) / 4.0f, -4.0f), 2.0f * now.peak, 2.0f * past.steady_peak, 2.0f * now.mean}, {});
+    set(2, {__logf(now.contrast) / 2.0f + 1.0f, 1.0f, 0.0f, 0.0f}, {0.0f, 0.0f, fixed[0], fixed[1]});
+    set(3, {}, {__fdividef(2.0f, sounding), fixed[2], 0.0f, 0.0f});
 }
 
-// A block owns all banks of one frame (y).
+// A block owns all banks of one frame (y). While its first warp finds the cues, the others clear the padding.
 LOCATOR_KERNEL gate(Alarm alarm, Gate job) {
     Guard guard(alarm);
-    if (threadIdx.x < WARP) write_cues(guard, job);
-    run_chain(guard, job.chain);
+    float4 cues[CUE_QUADS];
+    if (threadIdx.x < WARP) {
+        find_cues(guard, job, cues);
+    } else {
+        for (unsigned i = threadIdx.x - WARP; i < job.shared_len; i += THREADS - WARP) shared[i] = float4{};
+    }
+    Convolver<BANKS / TILE> convolver(guard, job.chain);
+    __syncthreads();
+    if (threadIdx.x < WARP) {
+#pragma unroll
+        for (unsigned quad = 0; quad < CUE_QUADS; ++quad) {
+            shared_at<float4>(job.chain.layers[0].input + threadIdx.x * ROW_BYTES + quad * sizeof(float4)) = cues[quad];
+        }
+    }
+    convolver.run();
 }

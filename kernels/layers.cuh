@@ -1,58 +1,78 @@
 // The networks' layers, over [item][position][channel]. An item is a frame in the gate, whose positions are banks,
-// and a hop in the trunk, whose positions are azimuths. src/engine/cuda/chains.rs makes the tables.
+// and a hop in the trunk, whose positions are azimuths. src/engine/cuda/link.rs lays out a launch.
+//
+// A hop has so few warps that nothing hides a wait for global memory. So the signal stays in shared memory from one
+// layer to the next, and the weights are fetched well ahead, across the layers' ends.
 #pragma once
 
 #include "common.cuh"
 
-// A warp computes GROUP outputs at the TILE positions of a tile. Those lie the layer's dilation apart, so that
-// neighbours share all taps but one. Its lanes form a slice for each position, and the slices share out the inputs.
+// A warp computes GROUP outputs at the TILE positions of a tile. Its lanes form a slice for each position, and the
+// slices share out the inputs.
 constexpr unsigned TILE = 8, GROUP = 16;
-constexpr unsigned CHUNK = 4 * TILE;  // inputs that a warp takes in one step
-constexpr unsigned CHUNK_BYTES = CHUNK * sizeof(float);
+constexpr unsigned CHUNK = 4 * TILE;       // inputs that a warp takes in one step, of one tap
+constexpr unsigned ROW_BYTES = 4 * CHUNK;  // shared memory has a plane for each chunk, with a row for each position
+constexpr unsigned AHEAD = 3;              // steps whose weights a warp holds or awaits
+constexpr unsigned MOST_LAYERS = 4;
 constexpr unsigned NOWHERE = ~0u;
 
-enum Role { PLAIN, RESIDUAL, MEMORY, HEAD };
+// The last two add to the signal.
+enum Role { END, PLAIN, HEAD, RESIDUAL, MEMORY };
 
-// Layers that run in one launch, since a block needs nothing from another block between them.
-struct Chain {
-    Span<const uint4> layers;      // [layer]: a Layer
-    Span<const unsigned> tables;   // what the layers point to
-    Span<const float4> weights;    // the same
-    Span<float> input;             // of the first layer
-    Span<float> signal;            // that layer's output, which the others change in place
-    Span<float> output;            // of a head
-    Span<float> memories;          // kept between calls
-    Span<float> gated;             // empty, or where a memory layer leaves its values and gates to `remember`
-    unsigned positions;
-    unsigned input_width, width;   // of a position of the input, and of the signal
-};
-
+// Places in shared memory are in bytes.
 struct Layer {
     unsigned role;
-    unsigned tiles;    // of each block
     unsigned groups;
-    unsigned taps;
-    unsigned chunks;   // of a position's inputs
-    unsigned table;    // [block]: for each chunk that it stages, where that lies in an item; then its tiles' positions
-    unsigned weights;  // [group]: [slice][quad] of the bias, then [tap][chunk][input of a slice][slice][quad]
-    unsigned memory;   // [position][channel / 2]
-
-    __device__ unsigned rows_per_tile() const { return TILE + taps - 1; }
-    __device__ unsigned staged_chunks() const { return tiles * rows_per_tile() * chunks; }
-    __device__ unsigned staged_parts() const { return staged_chunks() * (TILE / 2); }
-    __device__ unsigned own_table() const { return table + blockIdx.x * (staged_chunks() + tiles * TILE); }
+    unsigned taps, steps;
+    unsigned to_next_tap;    // from one tap's row
+    unsigned to_next_chunk;  // from where a tap after the last would have its row
+    unsigned input;          // the row of the block's first position
+    unsigned biases;         // its first among the chain's
+    unsigned memory;         // [tile][group][lane]: two channels
 };
 
-__device__ inline Layer read_layer(Guard& guard, const Chain& chain, unsigned index) {
-    uint4 stored[2];
-    guard.read(chain.layers, 2 * index, stored);
-    return {stored[0].x, stored[0].y, stored[0].z, stored[0].w, stored[1].x, stored[1].y, stored[1].z, stored[1].w};
-}
+// An END follows the last.
+using Layers = Layer[MOST_LAYERS + 1];
+// Where the steps of each of a tile's warps begin, and where the last one's end.
+using Starts = unsigned[WARPS + 1];
+
+// Layers that run in one launch, since a block needs nothing from another block between them.
+//
+// The positions form runs (z), in which they lie the first layer's dilation apart, so that neighbours share all taps
+// but one. A block owns some tiles (x) of one run of one item (y).
+struct Chain {
+    Span<const float4> weights;  // [step][input of a slice][slice][quad], in the order in which a warp fetches them
+    Span<const float4> biases;   // at most one for each thread; they go to the start of shared memory
+    Span<const float4> input;    // unless the kernel makes that itself
+    Span<float> output;
+    Span<float> memories;        // kept between calls
+    Span<float> gated;           // empty, or where a memory layer leaves its values and gates to `remember`
+    unsigned positions, is_circular;
+    unsigned dilation, run_len;
+    unsigned input_width, output_width;
+    unsigned plane_bytes;
+    unsigned signal;             // as a layer's input, but not rectified, for the layers that add to it
+    Layers layers;
+    Starts starts;
+
+    // That of a row, counted from the block's first position. The padding is NOWHERE. Only the azimuths are circular.
+    __device__ unsigned position_of(int row) const {
+        const unsigned position = blockIdx.z + (blockIdx.x * TILE + row) * dilation;
+        return is_circular ? (position + 2 * AZIMUTHS) % AZIMUTHS : position < positions ? position : NOWHERE;
+    }
+
+    // Hands some channels to `layer`, at `place` bytes from its first.
+    template <typename Channels>
+    __device__ void hand_to(const Layer& layer, unsigned place, Channels channels) const {
+        if (layer.role >= RESIDUAL) shared_at<Channels>(signal + place) = channels;
+        shared_at<Channels>(layer.input + place) = at_least(channels, layer.role == PLAIN ? -LARGEST : 0.0f);
+    }
+};
 
 // A running mean whose speed the network chooses anew at every hop, with time constants from 2 s to 40 ms.
 __device__ inline float next_memory(float mean, float value, float gate) {
     constexpr float SLOWEST_FADE = 0.024f, FASTEST_FADE = 1.2f;
-    const float fade = fmaf(FASTEST_FADE - SLOWEST_FADE, __fdividef(1.0f, 1.0f + __expf(-gate)), SLOWEST_FADE);
+    const float fade = fmaf(FASTEST_FADE - SLOWEST_FADE, sigmoid(gate), SLOWEST_FADE);
     return fmaf(mean - value, __expf(-fade), value);
 }
 
@@ -62,84 +82,66 @@ __device__ inline unsigned opaque(unsigned value) {
     return value;
 }
 
-// What a warp needs for one group of one tile, and can fetch before the layer's input is there.
-struct Task {
-    unsigned tile, quad, position, first_weight;
-    float4 bias, weights[4];  // those of the first step
-};
-
-// A block's work on one layer of one item (y).
-struct Convolution {
-    Guard& guard;
-    const Chain& chain;
-    const Layer layer;
-    const Span<float> input;
-    const unsigned input_width;
-
-    __device__ unsigned first_row() const { return blockIdx.y * chain.positions; }
-
-    // Where a part of what the block stages lies in an item. A part is two quads.
-    __device__ unsigned source_of(unsigned part) const {
-        return part < layer.staged_parts() ? guard.read(chain.tables, layer.own_table() + part / (TILE / 2)) : NOWHERE;
+// One warp's way through a chain, in a block that owns TILES tiles. It keeps to one of them, and shares each layer's
+// groups with that tile's other warps.
+template <unsigned TILES>
+class Convolver {
+public:
+    // The first weights travel while the kernel makes the input. The shuffle tells the compiler that all lanes agree.
+    __device__ Convolver(Guard& guard, const Chain& chain)
+        : guard_(guard), chain_(chain), first_group_(__shfl_sync(ALL_LANES, threadIdx.x / WARP / TILES, 0)) {
+        guard.open(chain.weights, chain.starts[first_group_], chain.starts[first_group_ + 1], threadIdx.x, stream_);
+        if (threadIdx.x < chain.biases.len) bias_ = guard.read(chain.biases, threadIdx.x);
+#pragma unroll
+        for (unsigned step = 0; step < AHEAD; ++step) stream_.read(weights_[step]);
+#pragma unroll
+        for (unsigned i = 0; i < TILE; ++i) rows_[i] = opaque((row() ^ i) * ROW_BYTES + row() % TILE * sizeof(float4));
     }
 
-    // Copies the rows that the block's tiles read to shared memory, as [tile][row][chunk], and rectifies them.
-    __device__ void stage(unsigned source) const {
-        const float floor = layer.role == PLAIN ? -3.40282347e38f : 0.0f;
-        const auto rectified = [=](float4 x) {
-            return make_float4(fmaxf(x.x, floor), fmaxf(x.y, floor), fmaxf(x.z, floor), fmaxf(x.w, floor));
-        };
+    // All threads call it, each when it has handed its part of the input to the first layer.
+    __device__ void run() {
+        if (threadIdx.x < chain_.biases.len) shared[threadIdx.x] = bias_;
 #pragma unroll 1
-        for (unsigned part = threadIdx.x; part < layer.staged_parts(); source = source_of(part += blockDim.x)) {
-            const unsigned quad = first_row() * input_width / 4 + source + part % (TILE / 2) * 2;
-            float4 two[2] = {};
-            if (source != NOWHERE) guard.read(input.as<float4>(), quad, two);
-            shared[2 * part] = rectified(two[0]), shared[2 * part + 1] = rectified(two[1]);
+        for (unsigned index = 0; chain_.layers[index].role != END; ++index) {
+            __syncthreads();
+#pragma unroll 1
+            for (unsigned group = first_group_; group < chain_.layers[index].groups; group += blockDim.x / WARP / TILES) {
+                compute(chain_.layers[index], chain_.layers[index + 1], group);
+            }
         }
     }
 
-    __device__ Task fetch(unsigned index) const {
-        const unsigned tile = layer.tiles == 1 ? 0 : index / layer.groups, group = index - tile * layer.groups;
-        const unsigned lane = threadIdx.x % WARP;
-        const unsigned first = layer.weights + group * (1 + layer.taps * layer.chunks * 4) * WARP + lane;
-        float4 stored[5];
-        guard.read<WARP>(chain.weights, first, stored);
-        const unsigned position = guard.read(chain.tables, layer.own_table() + layer.staged_chunks() + tile * TILE + lane / 4);
-        return {tile, group * (GROUP / 4) + lane % 4, position, first + WARP, stored[0], {stored[1], stored[2], stored[3], stored[4]}};
-    }
+private:
+    // The lane's, among the block's own.
+    __device__ static unsigned row() { return threadIdx.x / 4 % (TILES * TILE); }
 
-    // Returns four outputs at the position of the lane's slice.
+    // Returns four outputs at the position of the lane's slice. The steps go through each chunk's taps. They take the
+    // sets of weights in turn, and fill each with those of the next step that will take it, here or in a later group.
     //
     // Sum i is that of position i ^ slice. So when the slices add theirs up, each hands on its upper half
     // in every round, and the one sum that it is left with is its own.
-    __device__ float4 multiply(Task& task) const {
-        const unsigned slice = threadIdx.x % WARP / 4, steps = layer.taps * layer.chunks;
-        const unsigned row_bytes = layer.chunks * CHUNK_BYTES, first = task.tile * layer.rows_per_tile() * row_bytes + slice * 16;
-        unsigned rows[TILE];  // where their next two steps' inputs lie, in bytes of shared memory
-#pragma unroll
-        for (unsigned i = 0; i < TILE; ++i) rows[i] = (i ^ slice) * row_bytes + first;
-
-        float4 sums[TILE] = {task.bias}, (&even)[4] = task.weights, odd[4];
-        const auto fetch = [&](unsigned step, float4(&weights)[4]) {
-            if (step < steps) guard.read<WARP>(chain.weights, task.first_weight + step * 4 * WARP, weights);
-        };
-        const auto add = [&](bool is_odd, const float4(&weights)[4]) {
+    __device__ float4 multiply(const Layer& layer, unsigned quad) {
+        float4 sums[TILE] = {shared[layer.biases + quad]};
+        unsigned inputs = layer.input - layer.taps / 2 * layer.to_next_tap, taps_left = layer.taps, steps_left = layer.steps;
+        const auto add = [&](float4(&weights)[4]) {
 #pragma unroll
             for (unsigned i = 0; i < TILE; ++i) {
-                const float4 x = *reinterpret_cast<const float4*>(reinterpret_cast<const char*>(shared) + rows[i] + is_odd * CHUNK_BYTES);
-                if (is_odd) rows[i] = opaque(rows[i] + 2 * CHUNK_BYTES);
+                const float4 x = shared_at<float4>(inputs + rows_[i]);
                 sums[i] = add_scaled(add_scaled(sums[i], weights[0], x.x), weights[1], x.y);
                 sums[i] = add_scaled(add_scaled(sums[i], weights[2], x.z), weights[3], x.w);
             }
+            stream_.read(weights);
+            inputs += layer.to_next_tap;
+            if (--taps_left == 0) inputs += layer.to_next_chunk, taps_left = layer.taps;
         };
-        // A step's weights travel during the step before. Outside the loop, the first needs no sums to be cleared.
-        fetch(1, odd), add(false, even);
 #pragma unroll 1
-        for (unsigned step = 1; step < steps; step += 2) {
-            fetch(step + 1, even), add(true, odd);
-            if (step + 1 == steps) break;
-            fetch(step + 2, odd), add(false, even);
-        }
+        do {
+#pragma unroll
+            for (unsigned step = 0; step < AHEAD; ++step) {
+                add(weights_[step]);
+                if (--steps_left == 0) break;
+            }
+        } while (steps_left > 0);
         hand_on<4>(sums), hand_on<2>(sums), hand_on<1>(sums);
         return sums[0];
     }
@@ -154,54 +156,55 @@ struct Convolution {
         }
     }
 
-    __device__ void compute(Task& task) const {
-        const bool is_kept = task.position != NOWHERE, remembers = layer.role == MEMORY && chain.gated.len == 0;
-        const unsigned row = first_row() + task.position, quad = task.quad, quads = layer.groups * (GROUP / 4);
-        const unsigned cell = layer.memory + task.position * quads + quad;
-        // What the outputs are added to travels while they are computed. For a memory, whose four outputs are two
-        // channels' values and then their gates, that is the signal and then the means.
-        float4 before = {};
-        if (is_kept && layer.role == RESIDUAL) before = guard.read(input.as<float4>(), row * input_width / 4 + quad);
-        if (is_kept && layer.role == MEMORY) {
-            const float2 signal = guard.read(input.as<float2>(), row * input_width / 2 + quad);
-            const float2 means = remembers ? guard.read(chain.memories.as<float2>(), cell) : float2{};
-            before = {signal.x, signal.y, means.x, means.y};
-        }
-        const float4 out = multiply(task);
-        if (!is_kept) return;
-
-        if (layer.role == HEAD) return guard.write(chain.output.as<float4>(), row * quads + quad, out);
-        if (layer.role != MEMORY) {
-            return guard.write(chain.signal.as<float4>(), row * chain.width / 4 + quad, add_scaled(before, out, 1.0f));
-        }
+    __device__ void compute(const Layer& layer, const Layer& next, unsigned group) {
+        const bool remembers = layer.role == MEMORY && chain_.gated.len == 0;
+        const unsigned quad = group * (GROUP / 4) + threadIdx.x % 4;
+        const auto cell = [&] {
+            const unsigned tile = blockIdx.z * gridDim.x + blockIdx.x;
+            return layer.memory + (tile * layer.groups + group) * WARP + threadIdx.x % WARP;
+        };
         float2 means = {};
-        if (remembers) {
-            means = make_float2(next_memory(before.z, out.x, out.z), next_memory(before.w, out.y, out.w));
-            guard.write(chain.memories.as<float2>(), cell, means);
-        } else {
-            guard.write(chain.gated.as<float4>(), row * quads + quad, out);
-        }
-        guard.write(chain.signal.as<float2>(), row * chain.width / 2 + quad, float2{before.x + means.x, before.y + means.y});
-    }
-};
+        if (remembers) means = guard_.read(chain_.memories.as<float2>(), cell());
+        float4 out = multiply(layer, quad);
 
-// The block may have written the input itself.
-__device__ inline void run_chain(Guard& guard, const Chain& chain) {
-#pragma unroll 1
-    for (unsigned index = 0; index < chain.layers.len / 2; ++index) {
-        const Layer layer = read_layer(guard, chain, index);
-        const Convolution own{guard, chain, layer, index ? chain.signal : chain.input, index ? chain.width : chain.input_width};
-        const unsigned tasks = layer.tiles * layer.groups, source = own.source_of(threadIdx.x);
-        unsigned next = threadIdx.x / WARP;
-        Task task;
-        if (next < tasks) task = own.fetch(next);
-        __syncthreads();
-        own.stage(source);
-        __syncthreads();
-#pragma unroll 1
-        while (next < tasks) {
-            own.compute(task);
-            if ((next += blockDim.x / WARP) < tasks) task = own.fetch(next);
+        if (layer.role != MEMORY) {
+            if (layer.role == RESIDUAL) out = add_scaled(out, shared_at<float4>(chain_.signal + place_of(4 * quad)), 1.0f);
+            return put(next, 4 * quad, out);
         }
+        // The four outputs are two channels' values, and then their gates.
+        if (remembers) {
+            means = make_float2(next_memory(means.x, out.x, out.z), next_memory(means.y, out.y, out.w));
+            guard_.write(chain_.memories.as<float2>(), cell(), means);
+        } else {
+            store(chain_.gated, layer.groups * GROUP, 4 * quad, out);
+        }
+        const float2 before = shared_at<float2>(chain_.signal + place_of(2 * quad));
+        put(next, 2 * quad, make_float2(before.x + means.x, before.y + means.y));
     }
-}
+
+    __device__ unsigned place_of(unsigned channel) const {
+        return channel / CHUNK * chain_.plane_bytes + row() * ROW_BYTES + channel % CHUNK * sizeof(float);
+    }
+
+    template <typename Channels>
+    __device__ void put(const Layer& next, unsigned first, Channels channels) {
+        if (next.role == END) return store(chain_.output, chain_.output_width, first, channels);
+        chain_.hand_to(next, place_of(first), channels);
+    }
+
+    // The last tile of a run may reach beyond it.
+    template <typename Channels>
+    __device__ void store(Span<float> buffer, unsigned width, unsigned first, Channels channels) {
+        const unsigned position = chain_.position_of(row()), at = (blockIdx.y * chain_.positions + position) * width + first;
+        if (blockIdx.x * TILE + row() >= chain_.run_len || position == NOWHERE) return;
+        guard_.write(buffer.as<Channels>(), at / static_cast<unsigned>(sizeof(Channels) / sizeof(float)), channels);
+    }
+
+    Guard& guard_;
+    const Chain& chain_;
+    const unsigned first_group_;
+    float4 bias_;
+    unsigned rows_[TILE];  // where the slice's inputs of each sum lie in a plane
+    Stream<float4, 4, WARP> stream_;
+    float4 weights_[AHEAD][4];
+};

@@ -1,35 +1,60 @@
 // From the microphones' phases to each bank's map of directions: GCC-PHAT and steering in one pass through
 // shared memory. src/engine/cuda/rounds.rs lays out that memory and makes the tables.
 
-#include "phases.cuh"
+#include "steps.cuh"
 
 // It keeps a bank that hears no direction from being stretched into one that does.
 constexpr float CONTRAST_FLOOR = 0.002f;
-constexpr unsigned LAGS_PER_RUN = 8;
-constexpr unsigned PLACE_BITS = 20;  // of a place's fraction
-constexpr unsigned CROSS_TEAM = 16;  // threads that share a cross-power spectrum
+constexpr unsigned PLACE_BITS = 20;    // of a place's fraction
 constexpr unsigned TURNS_OF_BINS = 2;  // no bank has more than 64 bins
+// In a round, a team of threads has one piece's cross power, and then a smaller team has one run of lags.
+constexpr unsigned PIECES = 16, PIECE_TEAM = THREADS / PIECES;
+constexpr unsigned LAGS_PER_RUN = 8, RUN_TEAM = LAGS_PER_RUN / 2, RUNS = THREADS / RUN_TEAM;
+
+using Banks = Bank[BANKS];
 
 struct Steer {
-    Span<const float2> phases;      // [hop][mic][bin but the last][frame], and then a spare row
+    Span<const float2> phases;      // [hop][mic][bin][frame], and then a spare row
+    Span<const float2> bins;        // [frame][bin]: power and emphasis
     Span<const float> notes;        // [hop][NOTES_LEN]
-    Span<const unsigned> banks;     // [bank]: a Bank
+    Banks banks;
     Span<const float> weights;
     Span<const float> srp_weights;  // [bank]
     Span<const uint4> steps;        // [lag]: a Step
-    Span<const uint2> rounds;       // [round]: where its pieces and its runs end
-    Span<const uint4> pieces;       // [piece]: where its pairs begin and end, and where its cross power lies
-    Span<const uint2> pairs;        // [pair]: where the phases of its two microphones lie
-    Span<const uint4> runs;         // [run]: where its cross power lies, its first lag, and the slots of ± that lag
-    Span<const uint2> places;       // [piece][thread]: where among the slots each of the thread's directions lies
+    Span<const uint4> pieces;       // [round][PIECES]
+    Span<const uint2> pairs;        // [pair]: where the phases of its two microphones lie; a spare one follows
+    Span<const uint4> runs;         // [round][RUNS]
+    Span<const uint4> places;       // [round][PIECES / 2][thread]: where among the slots its two directions lie, twice
     unsigned mics;
     unsigned row_len, shared_len;   // of a row, and of all shared memory, in float4
     Span<float4> shapes;            // [hop][bank][direction]: of each frame, and then the bank's share of SRP
     Span<float4> summaries;         // [frame][bank]: a BankSummary
 };
 
+// What the tables have for a thread in one round. It is fetched at once, so that the round waits for it only once.
+struct Round {
+    // Where the piece's pairs begin and end, where its cross power lies, and how many pieces the round has.
+    uint4 piece;
+    uint2 first_pair;
+    // Where the run's cross power lies, or 0 if there is none; its first lag; and the slots of ± that lag.
+    uint4 run;
+    uint4 steps[2];
+
+    __device__ Round(Guard& guard, const Steer& job, unsigned index)
+        : piece(guard.read(job.pieces, index * PIECES + threadIdx.x / PIECE_TEAM)),
+          run(guard.read(job.runs, index * RUNS + threadIdx.x / RUN_TEAM)) {
+        first_pair = guard.read(job.pairs, piece.x);
+        guard.read<RUN_TEAM>(job.steps, run.y + threadIdx.x % RUN_TEAM, steps);
+    }
+};
+
 // What each bin of each frame counts for in the block's bank, as [bin][frame].
 __shared__ __align__(8) float bin_weights[TURNS_OF_BINS * WARP * FRAMES_PER_HOP];
+
+// For a value of each frame.
+__device__ inline float4 add_three(float4 sum, float4 term, float scale) {
+    return make_float4(sum.x + scale * term.x, sum.y + scale * term.y, sum.z + scale * term.z, 0.0f);
+}
 
 // A block's view of its work. Shared memory has a row of phases for each microphone, two slots of zeros, and then
 // a row of cross power and the slots of each piece. A row is float2 [bin][frame], padded to an even
@@ -47,18 +72,17 @@ struct BankOfHop {
     // The weights are scaled so that the maps become means over the pairs, and those of noise are as large as they
     // would be without the emphasis.
     __device__ float2 weigh_bins(unsigned frame) const {
-        const unsigned lane = threadIdx.x % WARP, notes = blockIdx.y * NOTES_LEN;
-        const float sounding = guard.read(job.notes, notes + SOUNDING_AT + frame);
+        const unsigned lane = threadIdx.x % WARP, first = (blockIdx.y * FRAMES_PER_HOP + frame) * USED_BINS + bank.first_bin;
+        const float sounding = guard.read(job.notes, blockIdx.y * NOTES_LEN + frame);
         float power = 0.0f, plain = 0.0f, emphasised = 0.0f, total = 0.0f, products[TURNS_OF_BINS];
 #pragma unroll
         for (unsigned turn = 0; turn < TURNS_OF_BINS; ++turn) {
             const unsigned bin = min(turn * WARP + lane, bank.bins - 1);
             const float weight = guard.read(job.weights, bank.offset + bin) * (turn * WARP + lane < bank.bins);
-            float heard[2];
-            guard.read<USED_BINS>(job.notes, notes + 2 * USED_BINS * frame + bank.first_bin + bin, heard);
-            if (turn * WARP + lane >= bank.bins) heard[0] = 0.0f;  // it may be infinite
-            products[turn] = weight * heard[1];
-            power += weight * heard[0], total += products[turn];
+            float2 heard = guard.read(job.bins, first + bin);
+            if (turn * WARP + lane >= bank.bins) heard.x = 0.0f;  // it may be infinite
+            products[turn] = weight * heard.y;
+            power += weight * heard.x, total += products[turn];
             plain += weight * weight, emphasised += products[turn] * products[turn];
         }
         const float per_pair = __fdividef(2.0f, sounding * (sounding - 1.0f));
@@ -87,61 +111,75 @@ struct BankOfHop {
     }
 
     // Pairs with the same baseline peak at the same lags, so their cross power is summed before the transform.
-    __device__ void sum_cross_power(unsigned first_piece, unsigned end) const {
-        for (unsigned piece = first_piece + threadIdx.x / CROSS_TEAM; piece < end; piece += THREADS / CROSS_TEAM) {
-            const uint4 own = guard.read(job.pieces, piece);
-            float4* const sums = shared + own.z;
-            for (unsigned pair = own.x; pair < own.y; ++pair) {
-                const uint2 mics = guard.read(job.pairs, pair);
+    // A thread works on two quads at a time, and on the same one twice at the end of a row.
+    __device__ void sum_cross_power(const Round& round) const {
+        if (round.piece.x == round.piece.y) return;
+        const unsigned len = even_bins() / 2 * FRAMES_PER_HOP;
 #pragma unroll 1
-                for (unsigned i = threadIdx.x % CROSS_TEAM; i < even_bins() / 2 * FRAMES_PER_HOP; i += CROSS_TEAM) {
-                    const float4 a = shared[mics.x + i], b = shared[mics.y + i];
-                    const float2 low = cross_of(make_float2(a.x, a.y), make_float2(b.x, b.y));
-                    const float2 high = cross_of(make_float2(a.z, a.w), make_float2(b.z, b.w));
-                    const float2 weight = reinterpret_cast<const float2*>(bin_weights)[i];
-                    float4 sum = {};
-                    if (pair != own.x) sum = sums[i];
-                    sums[i] = {sum.x + weight.x * low.x, sum.y + weight.x * low.y, sum.z + weight.y * high.x, sum.w + weight.y * high.y};
+        for (unsigned first = threadIdx.x % PIECE_TEAM; first < len; first += 2 * PIECE_TEAM) {
+            const unsigned own[2] = {first, first + PIECE_TEAM < len ? first + PIECE_TEAM : first};
+            const float2* const in_twos = reinterpret_cast<const float2*>(bin_weights);
+            const float2 weights[2] = {in_twos[own[0]], in_twos[own[1]]};
+            float4 sums[2] = {};
+            uint2 next = round.first_pair;
+#pragma unroll 1
+            for (unsigned pair = round.piece.x; pair < round.piece.y;) {
+                const uint2 mics = next;
+                next = guard.read(job.pairs, ++pair);
+#pragma unroll
+                for (unsigned i = 0; i < 2; ++i) {
+                    const float4 a = shared[mics.x + own[i]], b = shared[mics.y + own[i]], sum = sums[i];
+                    sums[i] = {sum.x + a.x * b.x + a.y * b.y, sum.y + a.y * b.x - a.x * b.y,
+                               sum.z + a.z * b.z + a.w * b.w, sum.w + a.w * b.z - a.z * b.w};
                 }
+            }
+#pragma unroll
+            for (unsigned i = 0; i < 2; ++i) {
+                const float4 sum = sums[i];
+                const float2 weight = weights[i];
+                shared[round.piece.z + own[i]] = {weight.x * sum.x, weight.x * sum.y, weight.y * sum.z, weight.y * sum.w};
             }
         }
     }
 
-    // As in filter_bank.cu, the correlation at ±lag is even ± odd. A thread owns one lag of a run.
-    __device__ void correlate(unsigned first_run, unsigned end) const {
-        const unsigned own = threadIdx.x % LAGS_PER_RUN;
-        for (unsigned index = first_run + threadIdx.x / LAGS_PER_RUN; index < end; index += THREADS / LAGS_PER_RUN) {
-            const uint4 run = guard.read(job.runs, index);
-            const Step step = step_of(guard.read(job.steps, run.y + own));
-            float2 wave = step.phasor_at(bank.first_bin), sums[FRAMES_PER_HOP] = {};
-            const auto add = [&](unsigned frame, float re, float im) {
-                sums[frame] = make_float2(sums[frame].x + re * wave.x, sums[frame].y + im * wave.y);
-            };
-            const float4* cross = shared + run.x;
-#pragma unroll 2
-            for (unsigned bin = 0; bin < bank.bins; bin += 2, cross += FRAMES_PER_HOP) {
-                const float4 a = cross[0], b = cross[1], c = cross[2];
-                add(0, a.x, a.y), add(1, a.z, a.w), add(2, b.x, b.y), wave = step.advance(wave);
-                add(0, b.z, b.w), add(1, c.x, c.y), add(2, c.z, c.w), wave = step.advance(wave);
+    // As in filter_bank.cu, the correlation at ±lag is even ± odd. A thread owns two lags of a run.
+    __device__ void correlate(const Round& round) const {
+        if (round.run.x == 0) return;
+        const Step steps[2] = {step_of(round.steps[0]), step_of(round.steps[1])};
+        float2 waves[2] = {steps[0].phasor_at(bank.first_bin), steps[1].phasor_at(bank.first_bin)};
+        float4 even[2] = {}, odd[2] = {};
+        const auto add = [&](float4 re, float4 im) {
+#pragma unroll
+            for (unsigned i = 0; i < 2; ++i) {
+                even[i] = add_three(even[i], re, waves[i].x), odd[i] = add_three(odd[i], im, waves[i].y);
+                waves[i] = steps[i].advance(waves[i]);
             }
-            const float4 even = make_float4(sums[0].x, sums[1].x, sums[2].x, 0.0f);
-            const float4 odd = make_float4(sums[0].y, sums[1].y, sums[2].y, 0.0f);
-            shared[run.z + own] = add_scaled(even, odd, 1.0f);
-            shared[run.w - own] = add_scaled(even, odd, -1.0f);
+        };
+        const float4* cross = shared + round.run.x;
+#pragma unroll 2
+        for (unsigned bin = 0; bin < bank.bins; bin += 2, cross += FRAMES_PER_HOP) {
+            const float4 a = cross[0], b = cross[1], c = cross[2];
+            add({a.x, a.z, b.x}, {a.y, a.w, b.y}), add({b.z, c.x, c.z}, {b.w, c.y, c.w});
+        }
+#pragma unroll
+        for (unsigned i = 0; i < 2; ++i) {
+            const unsigned lag = i * RUN_TEAM + threadIdx.x % RUN_TEAM;
+            shared[round.run.z + lag] = add_three(even[i], odd[i], 1.0f);
+            shared[round.run.w - lag] = add_three(even[i], odd[i], -1.0f);
         }
     }
 
     // Adds each piece's correlation at the lag that a direction implies.
-    __device__ void add_to_maps(unsigned first_piece, unsigned end, float4 (&maps)[2]) const {
+    __device__ void add_to_maps(unsigned pieces, const uint4 (&places)[PIECES / 2], float4 (&maps)[2]) const {
         const auto add = [&](float4& map, unsigned place) {
             const float4* const around = shared + min(place >> PLACE_BITS, job.shared_len - 2);
             const float fraction = place % (1 << PLACE_BITS) * (1.0f / (1 << PLACE_BITS));
-            map = add_scaled(add_scaled(map, around[0], 1.0f - fraction), around[1], fraction);
+            map = add_three(add_three(map, around[0], 1.0f - fraction), around[1], fraction);
         };
-#pragma unroll 8
-        for (unsigned piece = first_piece; piece < end; ++piece) {
-            const uint2 places = guard.read(job.places, piece * THREADS + threadIdx.x);
-            add(maps[0], places.x), add(maps[1], places.y);
+#pragma unroll
+        for (unsigned i = 0; i < PIECES / 2; ++i) {
+            if (2 * i >= pieces) break;
+            add(maps[0], places[i].x), add(maps[1], places[i].y), add(maps[0], places[i].z), add(maps[1], places[i].w);
         }
     }
 };
@@ -170,9 +208,10 @@ LOCATOR_KERNEL steer(Alarm alarm, Steer job) {
     __shared__ BankSummary summaries[FRAMES_PER_HOP];
     Guard guard(alarm);
     const unsigned bank = BANKS - 1 - blockIdx.x, hop = blockIdx.y, warp = threadIdx.x / WARP;
-    const BankOfHop own{guard, job, read_bank(guard, job.banks, bank)};
+    const BankOfHop own{guard, job, job.banks[bank]};
     const unsigned roll = guard.read(job.notes, hop * NOTES_LEN + ROLL_AT), frame = hop * FRAMES_PER_HOP + warp;
     const float to_srp = guard.read(job.srp_weights, bank) * (1.0f / FRAMES_PER_HOP);
+    Round round(guard, job, 0);
 
     // The first warps have a frame each.
     float2 power_and_ceiling = {};
@@ -180,22 +219,27 @@ LOCATOR_KERNEL steer(Alarm alarm, Steer job) {
     own.stage_phases();
     // A direction that has no lag in a piece reads these.
     if (threadIdx.x < 2) shared[job.mics * job.row_len + threadIdx.x] = make_float4(0.0f, 0.0f, 0.0f, 0.0f);
-    __syncthreads();
 
     float4 maps[2] = {};
-    uint2 done = {0, 0};
-    for (unsigned round = 0; round < job.rounds.len; ++round) {
-        const uint2 end = guard.read(job.rounds, round);
-        own.sum_cross_power(done.x, end.x);
+    for (unsigned index = 0;; round = Round(guard, job, index)) {
         __syncthreads();
-        own.correlate(done.y, end.y);
+        own.sum_cross_power(round);
         __syncthreads();
-        own.add_to_maps(done.x, end.x, maps);
+        uint4 places[PIECES / 2];
+        guard.read(job.places, index * (PIECES / 2) * THREADS + threadIdx.x, THREADS, (round.piece.w + 1) / 2, places);
+        own.correlate(round);
         __syncthreads();
-        done = end;
+        own.add_to_maps(round.piece.w, places, maps);
+        if (++index >= job.pieces.len / PIECES) break;
     }
 
-    shared[threadIdx.x] = maps[0], shared[THREADS + threadIdx.x] = maps[1];
+    // So far neighbouring threads had neighbouring azimuths, whose slots seldom share a bank of shared memory.
+    __syncthreads();
+#pragma unroll
+    for (unsigned i = 0; i < 2; ++i) {
+        const unsigned place = i * THREADS + threadIdx.x;
+        if (place < DIRECTIONS) shared[place % AZIMUTHS * RINGS + place / AZIMUTHS] = maps[i];
+    }
     __syncthreads();
     if (warp < FRAMES_PER_HOP) {
         const BankSummary summary = summarise(warp, power_and_ceiling.x);
@@ -211,7 +255,8 @@ LOCATOR_KERNEL steer(Alarm alarm, Steer job) {
 #pragma unroll
     for (unsigned i = 0; i < 2; ++i) {
         const unsigned direction = i * THREADS + threadIdx.x;
-        float shapes[FRAMES_PER_HOP] = {maps[i].x, maps[i].y, maps[i].z}, srp = 0.0f;
+        const float4 map = shared[direction];
+        float shapes[FRAMES_PER_HOP] = {map.x, map.y, map.z}, srp = 0.0f;
 #pragma unroll
         for (unsigned frame = 0; frame < FRAMES_PER_HOP; ++frame) {
             const float above_mean = shapes[frame] - summaries[frame].mean;

@@ -7,7 +7,7 @@ struct Vote {
     Span<const float4> gates;    // [frame][bank][GROUP / 4]: HEADS weights, HEADS sharpnesses
     Span<const float> notes;     // [hop][NOTES_LEN]
     Span<float> srp;             // [hop][direction], on the host
-    Chain chain;                 // its input becomes the votes: [hop][direction][head][group]
+    Chain chain;                 // its input is the votes: [ring][head][group]
 };
 
 // Head 0 votes with the map's shape, and the others with exp(sharpness * (shape - 1)).
@@ -16,7 +16,7 @@ struct Vote {
 // warp owns one group of banks, and a lane two directions.
 LOCATOR_KERNEL vote(Alarm alarm, Vote job) {
     constexpr unsigned PER_GROUP = BANKS / GROUPS, OWN = TILE * RINGS;
-    static_assert(GROUPS == WARPS && HEADS == 4 && OWN <= 2 * WARP, "as the threads share out the work");
+    static_assert(GROUPS == WARPS && HEADS * GROUPS == CHUNK && OWN <= 2 * WARP, "as the threads share out the work");
     __shared__ float4 weights[FRAMES_PER_HOP][BANKS], sharpnesses[FRAMES_PER_HOP][BANKS];
     __shared__ float powers[GROUPS][OWN];
     Guard guard(alarm);
@@ -34,12 +34,13 @@ LOCATOR_KERNEL vote(Alarm alarm, Vote job) {
         guard.read(job.gates, (hop * FRAMES_PER_HOP * BANKS + threadIdx.x) * (GROUP / 4), gates);
         const auto weight = [](float gate) { return sigmoid(gate) * (1.0f / FRAMES_PER_HOP); };
         // 3·tanh(x/3) bounds its logarithm.
-        const auto sharpness = [](float gate, float usual) { return expf(6.0f * sigmoid(gate * (2.0f / 3.0f)) - 3.0f + usual); };
+        const auto sharpness = [](float gate, float usual) { return __expf(6.0f * sigmoid(gate * (2.0f / 3.0f)) - 3.0f + usual); };
         weights[group][lane] = {weight(gates[0].x), weight(gates[0].y), weight(gates[0].z), weight(gates[0].w)};
         sharpnesses[group][lane] = {0.0f, sharpness(gates[1].y, 0.0f), sharpness(gates[1].z, 1.2f), sharpness(gates[1].w, 2.4f)};
     }
     __syncthreads();
 
+    Convolver<1> convolver(guard, job.chain);
     float sums[2][HEADS] = {}, power[2] = {};
 #pragma unroll
     for (unsigned bank = 0; bank < PER_GROUP; ++bank) {
@@ -61,13 +62,13 @@ LOCATOR_KERNEL vote(Alarm alarm, Vote job) {
     }
 #pragma unroll
     for (unsigned i = 0; i < 2; ++i) {
-        if (i * WARP + lane >= OWN) break;
-        powers[group][i * WARP + lane] = power[i];
+        const unsigned direction = i * WARP + lane;
+        if (direction >= OWN) break;
+        powers[group][direction] = power[i];
+        const unsigned place = direction % RINGS * job.chain.plane_bytes + direction / RINGS * ROW_BYTES;
+        float* const votes = &shared_at<float>(job.chain.layers[0].input + place);
 #pragma unroll
-        for (unsigned head = 0; head < HEADS; ++head) {
-            const unsigned direction = hop * DIRECTIONS + first + i * WARP + lane;
-            guard.write(job.chain.input, (direction * HEADS + head) * GROUPS + group, sums[i][head]);
-        }
+        for (unsigned head = 0; head < HEADS; ++head) votes[head * GROUPS + group] = sums[i][head];
     }
     __syncthreads();
 
@@ -77,5 +78,5 @@ LOCATOR_KERNEL vote(Alarm alarm, Vote job) {
         for (unsigned part = 0; part < GROUPS; ++part) srp += powers[part][threadIdx.x];
         guard.write(job.srp, hop * DIRECTIONS + (first + threadIdx.x + DIRECTIONS - roll * RINGS) % DIRECTIONS, srp);
     }
-    run_chain(guard, job.chain);
+    convolver.run();
 }

@@ -26,17 +26,11 @@ impl Workers {
         });
     }
 
-    /// Fills each element of `to` from the next `width` of `from`, with a share of them on each thread.
-    pub fn convert<A: Sync, B: Send>(
-        &self,
-        from: &[A],
-        width: usize,
-        to: &mut [B],
-        work: impl Fn(&[A], &mut [B]) + Sync,
-    ) {
+    /// Fills each element of `to` from that of `from`, with a share of them on each thread.
+    pub fn convert<A: Sync, B: Send>(&self, from: &[A], to: &mut [B], work: impl Fn(&[A], &mut [B]) + Sync) {
         let threads = 1 + self.0.as_ref().map_or(0, ThreadPool::current_num_threads);
         let share = to.len().div_ceil(threads).max(1);
-        self.each(from.chunks(share * width).zip(to.chunks_mut(share)), |(from, to)| work(from, to));
+        self.each(from.chunks(share).zip(to.chunks_mut(share)), |(from, to)| work(from, to));
     }
 }
 
@@ -47,11 +41,11 @@ mod tests {
     #[test]
     fn every_element_is_converted_however_it_is_shared() {
         for (threads, len) in (1..=4).flat_map(|threads| (0..10).map(move |len| (threads, len))) {
-            let (from, mut to) = (Vec::from_iter(0..2 * len), vec![0; len]);
-            Workers::new(threads).unwrap().convert(&from, 2, &mut to, |from, to| {
-                to.iter_mut().zip(from.chunks(2)).for_each(|(sum, pair)| *sum = pair[0] + pair[1]);
+            let (from, mut to) = (Vec::from_iter(0..len), vec![0; len]);
+            Workers::new(threads).unwrap().convert(&from, &mut to, |from, to| {
+                to.iter_mut().zip(from).for_each(|(odd, n)| *odd = 2 * n + 1);
             });
-            assert!(to.into_iter().eq((0..len).map(|n| 4 * n + 1)), "{len} on {threads} threads");
+            assert!(to.into_iter().eq((0..len).map(|n| 2 * n + 1)), "{len} on {threads} threads");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! How much each bin of a frame counts in its bank: as much as its power exceeds that of the frames before.
 //!
 //! PHAT alone gives a bin of noise or of reverberation the same say as one in which a voice has just set in.
+//! On a GPU, whiten.cu does the same.
 
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
@@ -16,9 +17,8 @@ pub(super) const SILENT_POWER: f32 = 1e-30;
 /// The logarithm of the highest emphasis, and of the reciprocal of the lowest.
 const REACH: f32 = 5.0;
 
-/// One frame's, as the `steer` kernel reads them too.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
+/// One frame's.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(super) struct Bins {
     /// Over all microphones.
     pub powers: [f32; USED_BINS],

@@ -3,12 +3,12 @@
 use safetensors::SafeTensors;
 
 use super::cpu::CpuEngine;
-use super::cuda::{CudaEngine, as_it_is_and_as_a_nano};
+use super::cuda::{CudaEngine, Gpu, as_it_is_and_as_a_nano, passes_with_a_stand_in};
 use super::{Batch, Engine, Plan};
 use crate::array::{Array, Mic, Shape};
 use crate::dsp::RATE_HZ;
 use crate::ingest::{Capacity, Ingest};
-use crate::model::{ANSWERS, AZIMUTHS, Model, ZONES};
+use crate::model::{ANSWERS, AZIMUTHS, Model, Role, ZONES};
 
 const FIXTURE: &[u8] = include_bytes!("../../tests/data/parity.safetensors");
 /// A model with random weights, which has its answers to the same audio among its tensors.
@@ -137,4 +137,53 @@ fn gpu_gives_the_answers_and_maps_of_the_cpu_while_the_array_turns() {
             assert_close(&cuda.srp, &cpu.srp, 1e-5, "SRP");
         }
     }
+}
+
+/// These reach every way in which a stack is cut into launches: too many layers for one, too much shared memory,
+/// and a first layer of the trunk with several taps.
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_gives_the_answers_of_the_cpu_with_unusual_layers() {
+    use Role::{Head, Memory, Plain, Residual};
+    let models = [
+        Model::with_layers(
+            &[(Plain, 256, 9, 32), (Plain, 8, 3, 5), (Head, 8, 1, 1)],
+            &[
+                (Plain, 8, 3, 7),
+                (Memory, 16, 1, 1),
+                (Plain, 104, 1, 1),
+                (Memory, 208, 1, 1),
+                (Head, ANSWERS, 3, 24),
+            ],
+        ),
+        Model::with_layers(
+            &[
+                (Plain, 8, 3, 0),
+                (Residual, 8, 5, 3),
+                (Plain, 40, 1, 1),
+                (Residual, 40, 3, 9),
+                (Head, 8, 3, 0),
+            ],
+            &[
+                (Plain, 8, 1, 1),
+                (Residual, 8, 1, 1),
+                (Residual, 8, 1, 1),
+                (Plain, 8, 1, 1),
+                (Memory, 16, 1, 1),
+                (Head, ANSWERS, 9, 31),
+            ],
+        ),
+    ];
+    let gpu = Gpu::open().unwrap();
+    for (model, hops) in models.iter().flat_map(|model| [(model, 1), (model, 4)]) {
+        let cuda = run(model, Shape::Line, |_| 0, |plan| CudaEngine::new(gpu.clone(), plan, hops).unwrap());
+        let cpu = run(model, Shape::Line, |_| 0, |plan| CpuEngine::new(plan, 1));
+        assert!(cpu.network.iter().any(|answer| answer.abs() > 0.3));
+        assert_close(&cuda.network, &cpu.network, 2e-3, "the answers");
+    }
+}
+
+#[test]
+fn the_emulated_kernels_give_those_answers_too() {
+    passes_with_a_stand_in("with_unusual_layers", true);
 }

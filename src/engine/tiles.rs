@@ -33,6 +33,13 @@ impl Axis {
         tiles
     }
 
+    /// How many tiles there are if they may be as long as they like, and how long the longest is.
+    /// Each begins at the position that is its index.
+    pub fn runs(self, step: usize) -> (usize, usize) {
+        let runs = self.tiles(step, self.positions);
+        (runs.len(), runs[0].len)
+    }
+
     fn position(self, unbounded: isize) -> Option<usize> {
         let position = if self.circular { unbounded.rem_euclid(self.positions as isize) } else { unbounded };
         usize::try_from(position).ok().filter(|&position| position < self.positions)

@@ -148,6 +148,43 @@ impl fmt::Debug for Model {
 }
 
 #[cfg(test)]
+impl Model {
+    /// The embedded one with other layers, of random weights. Each is given as its role, outputs, taps and dilation.
+    pub(crate) fn with_layers(
+        gate: &[(Role, usize, usize, usize)],
+        trunk: &[(Role, usize, usize, usize)],
+    ) -> Self {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut stack = |shapes: &[(Role, usize, usize, usize)], mut width| {
+            Vec::from_iter(shapes.iter().map(|&(role, outputs, taps, dilation)| {
+                let inputs = width;
+                width = if role == Role::Memory { inputs } else { outputs };
+                let mut random = |len| {
+                    Vec::from_iter(
+                        (0..len).map(|_| (4.0 * rng.f32() - 2.0) / ((taps * inputs) as f32).sqrt()),
+                    )
+                };
+                Layer {
+                    role,
+                    inputs,
+                    outputs,
+                    taps,
+                    dilation,
+                    weights: random(taps * inputs * outputs),
+                    bias: random(outputs),
+                }
+            }))
+        };
+        let (gate, trunk) = (stack(gate, CUES), stack(trunk, VOTES));
+        Self(Arc::new(Weights {
+            gate,
+            trunks: [(); 3].map(|()| trunk.clone()),
+            ..file::parse(EMBEDDED_FILE).unwrap()
+        }))
+    }
+}
+
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -22,6 +22,7 @@ using std::max, std::min;
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __shared__ thread_local
 #define __expf expf
+#define __logf logf
 #define __sinf sinf
 #define __cosf cosf
 

@@ -5,8 +5,10 @@
 
 use num_complex::Complex32;
 
+use super::link::MOST_LAYERS;
 use super::memory::Span;
-use super::planner::Kernel;
+use super::planner::{Kernel, THREADS, WARP};
+use crate::model::BANKS;
 
 /// The parameter of one or more kernels.
 pub(super) trait Arguments {
@@ -14,12 +16,13 @@ pub(super) trait Arguments {
 }
 
 macro_rules! arguments {
-    ($($name:ident for [$($kernel:ident),*] { $($field:ident: $type:ty,)* })*) => {
+    ($($(#[$meta:meta])? $name:ident $(<$a:lifetime>)? for [$($kernel:ident),*] { $($field:ident: $type:ty,)* })*) => {
         $(
+            $(#[$meta])?
             #[repr(C)]
-            pub(super) struct $name<'a> { $(pub $field: $type,)* }
+            pub(super) struct $name$(<$a>)? { $(pub $field: $type,)* }
 
-            impl Arguments for $name<'_> {
+            impl$(<$a>)? Arguments for $name$(<$a>)? {
                 const KERNELS: &'static [Kernel] = &[$(Kernel::$kernel),*];
             }
         )*
@@ -31,15 +34,20 @@ macro_rules! arguments {
     };
 }
 
+pub(super) type Banks = [[u32; 3]; BANKS];
+/// Those after the last are zero.
+pub(super) type Layers = [Layer; MOST_LAYERS + 1];
+pub(super) type Starts = [u32; THREADS / WARP as usize + 1];
+
 arguments! {
-    CrossPower for [CrossPower] {
+    CrossPower<'a> for [CrossPower] {
         spectra: Span<'a, Complex32>,
         pair_mics: Span<'a, [u32; 2]>,
         mics: u32,
         bins: u32,
         cross: Span<'a, Complex32>,
     }
-    FilterBank for [FilterBank1, FilterBank4, FilterBank8, FilterBank16] {
+    FilterBank<'a> for [FilterBank1, FilterBank4, FilterBank8, FilterBank16] {
         cross: Span<'a, Complex32>,
         banks: Span<'a, u32>,
         weights: Span<'a, f32>,
@@ -52,68 +60,88 @@ arguments! {
         reach: u32,
         eps: f32,
     }
-    Whiten for [WhitenSpectra] {
-        spectra: Span<'a, Complex32>,
-        host_notes: Span<'a, [f32; 4]>,
+    Whiten<'a> for [WhitenSpectra] {
+        spectra: Span<'a, u32>,
+        powers: Span<'a, f32>,
+        host_notes: Span<'a, f32>,
+        levels: Span<'a, [f32; 2]>,
+        mics: u32,
+        forgetting: f32,
         phases: Span<'a, Complex32>,
-        notes: Span<'a, [f32; 4]>,
-    }
-    Steer for [Steer] {
-        phases: Span<'a, Complex32>,
+        bins: Span<'a, [f32; 2]>,
         notes: Span<'a, f32>,
-        banks: Span<'a, u32>,
+    }
+    Steer<'a> for [Steer] {
+        phases: Span<'a, Complex32>,
+        bins: Span<'a, [f32; 2]>,
+        notes: Span<'a, f32>,
+        banks: Banks,
         weights: Span<'a, f32>,
         srp_weights: Span<'a, f32>,
         steps: Span<'a, [u32; 4]>,
-        rounds: Span<'a, [u32; 2]>,
         pieces: Span<'a, [u32; 4]>,
         pairs: Span<'a, [u32; 2]>,
         runs: Span<'a, [u32; 4]>,
-        places: Span<'a, [u32; 2]>,
+        places: Span<'a, [u32; 4]>,
         mics: u32,
         row_len: u32,
         shared_len: u32,
         shapes: Span<'a, [f32; 4]>,
         summaries: Span<'a, [f32; 4]>,
     }
-    Chain for [Convolve] {
-        layers: Span<'a, [u32; 4]>,
-        tables: Span<'a, u32>,
+    #[derive(Clone, Copy, Default)]
+    Layer for [] {
+        role: u32,
+        groups: u32,
+        taps: u32,
+        steps: u32,
+        to_next_tap: u32,
+        to_next_chunk: u32,
+        input: u32,
+        biases: u32,
+        memory: u32,
+    }
+    Chain<'a> for [Convolve] {
         weights: Span<'a, [f32; 4]>,
-        input: Span<'a, f32>,
-        signal: Span<'a, f32>,
+        biases: Span<'a, [f32; 4]>,
+        input: Span<'a, [f32; 4]>,
         output: Span<'a, f32>,
         memories: Span<'a, f32>,
         gated: Span<'a, f32>,
         positions: u32,
+        is_circular: u32,
+        dilation: u32,
+        run_len: u32,
         input_width: u32,
-        width: u32,
+        output_width: u32,
+        plane_bytes: u32,
+        signal: u32,
+        layers: Layers,
+        starts: Starts,
     }
-    Gate for [Gate] {
+    Gate<'a> for [Gate] {
         summaries: Span<'a, [f32; 4]>,
         notes: Span<'a, f32>,
         fixed_cues: Span<'a, f32>,
         before: Span<'a, [f32; 2]>,
         after: Span<'a, [f32; 2]>,
+        shared_len: u32,
         chain: Chain<'a>,
     }
-    Vote for [Vote] {
+    Vote<'a> for [Vote] {
         shapes: Span<'a, [f32; 4]>,
         gates: Span<'a, [f32; 4]>,
         notes: Span<'a, f32>,
         srp: Span<'a, f32>,
         chain: Chain<'a>,
     }
-    Remember for [Remember] {
+    Remember<'a> for [Remember] {
         gated: Span<'a, [f32; 4]>,
         memory: Span<'a, f32>,
         signal: Span<'a, f32>,
         items: u32,
-        positions: u32,
-        channels: u32,
-        width: u32,
     }
-    Window for [ConvolveTiles, SlideWindow] {
+    Window<'a> for [ConvolveTiles, SlideWindow] {
         input: Span<'a, f32>,
         taps: Span<'a, [u32; 4]>,
         tiles: Span<'a, [f32; 4]>,
@@ -137,14 +165,14 @@ arguments! {
         group_outputs: u32,
         reduction: u32,
     }
-    Rows for [ReduceRows] {
+    Rows<'a> for [ReduceRows] {
         input: Span<'a, f32>,
         out: Span<'a, f32>,
         rows: u32,
         len: u32,
         operation: u32,
     }
-    Elements for [Combine] {
+    Elements<'a> for [Combine] {
         left: Span<'a, f32>,
         right: Span<'a, f32>,
         axes: Span<'a, [u32; 4]>,
@@ -179,6 +207,7 @@ mod tests {
                 "[f32; 4]" => "float4",
                 "[u32; 2]" => "uint2",
                 "Chain<'a>" => "Chain",
+                "Banks" | "Layers" | "Starts" => rust_type,
                 "[u32; 4]" => "uint4",
                 other => panic!("{other} has no CUDA type"),
             }
@@ -192,6 +221,7 @@ mod tests {
         let code = lines.filter_map(|line| line.split("//").next()).collect::<String>().replace("const ", "");
         for &(name, kernels, fields) in DECLARED {
             let body = code.split(&format!("struct {name} {{")).nth(1).unwrap().split('}').next().unwrap();
+            let body = body.split("__device__").next().unwrap();
             let declarations = body.split(';').filter_map(|declaration| declaration.trim().split_once(' '));
             let theirs: Vec<_> = declarations
                 .flat_map(|(kind, names)| names.split(", ").map(move |name| (name, kind.to_owned())))

@@ -1,17 +1,18 @@
 //! How much device memory an engine takes, and how large a batch fits.
 
-use super::chains::{GROUP, Outline};
+use super::chains::Outline;
+use super::link::GROUP;
 use super::rounds::Rounds;
 use super::stack::Stack;
 use super::whitening::Whitening;
 use crate::engine::Plan;
 use crate::error::Error;
-use crate::model::{ANSWERS, AZIMUTHS, BANKS, DIRECTIONS, FRAMES_PER_HOP, VOTES};
+use crate::model::{ANSWERS, AZIMUTHS, BANKS, DIRECTIONS, FRAMES_PER_HOP};
 
 /// The `gate` kernel keeps this many running means of each bank, each a sum and a weight.
 pub(super) const RUNNING_MEANS: usize = 5;
-/// The small tables, and the spare bytes of some forty buffers.
-const ODDS_AND_ENDS: usize = 112 << 10;
+/// The small tables, and the spare bytes of some thirty-five buffers.
+const ODDS_AND_ENDS: usize = 96 << 10;
 /// A larger batch than fits in this is no faster.
 const MOST_BYTES: usize = 256 << 20;
 
@@ -26,8 +27,8 @@ fn costs(plan: &Plan, hops: usize) -> [usize; 2] {
     let whitening = Whitening::bytes(plan);
     let gate = Stack::bytes(Outline::gate(plan), FRAMES_PER_HOP * hops);
     let trunk = Stack::bytes(Outline::trunk(plan), hops);
-    let per_frame = BANKS * (4 + Outline::gate(plan).input_width() + GROUP);
-    let per_hop = (4 * BANKS + 1) * DIRECTIONS + AZIMUTHS * (VOTES + ANSWERS);
+    let per_frame = BANKS * (4 + GROUP);
+    let per_hop = (4 * BANKS + 1) * DIRECTIONS + AZIMUTHS * ANSWERS;
     [
         ODDS_AND_ENDS + Rounds::new(plan).bytes() + whitening[0] + gate[0] + trunk[0],
         whitening[1] + FRAMES_PER_HOP * (4 * per_frame + gate[1]) + 4 * per_hop + trunk[1],

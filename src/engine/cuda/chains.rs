@@ -1,19 +1,14 @@
-//! Cuts a stack of layers into as few launches as it allows, and lays out their weights and tiles.
+//! Cuts a stack of layers into as few launches as it allows, and gathers their weights.
 
 use std::ops::Range;
 
-use super::planner::{Kernel, THREADS, WARP};
+use super::arguments::{Layer as StoredLayer, Layers, Starts};
+use super::link::{CHUNK, Link, TILE, chunks_of, groups_of, width_after};
+use super::planner::Kernel;
+use super::weights::{Step, biases_of, stream_of};
 use crate::engine::Plan;
-use crate::engine::tiles::{Axis, Tile};
+use crate::engine::tiles::Axis;
 use crate::model::{AZIMUTHS, BANKS, Layer, Role};
-
-// As in layers.cuh.
-const TILE: usize = 8;
-pub(super) const GROUP: usize = 16;
-const CHUNK: usize = 4 * TILE;
-const NOWHERE: u32 = u32::MAX;
-/// Every GPU has 48 kB, of which a kernel may declare some.
-const MOST_STAGED_BYTES: usize = 40 << 10;
 
 /// A stack of layers, and what it runs over.
 #[derive(Clone, Copy)]
@@ -39,135 +34,112 @@ impl<'a> Outline<'a> {
 
     /// The floats that a position of the input takes up.
     pub fn input_width(self) -> usize {
-        self.layers[0].inputs.next_multiple_of(CHUNK)
-    }
-
-    /// The same between the layers.
-    pub fn width(self) -> usize {
-        self.layers[1..].iter().map(|layer| layer.inputs.next_multiple_of(CHUNK)).max().unwrap_or(0)
+        chunks_of(&self.layers[0]) * CHUNK
     }
 }
 
-/// The layers of one launch.
-pub(super) struct Link {
-    pub kernel: Kernel,
-    pub layers: Range<usize>,
-    /// For each item.
-    pub blocks: usize,
-    /// Of a block.
-    pub threads: usize,
-    pub shared_bytes: usize,
+/// What one launch runs.
+pub(super) struct Stretch {
+    pub link: Link,
+    pub layers: Layers,
+    pub starts: Starts,
+    pub biases: Range<usize>,
+    /// The floats that a position takes up before it and after it.
+    pub widths: [usize; 2],
     /// If it ends in a memory layer that needs a launch of its own, that layer's part of the memories.
     pub remembers: Option<Range<usize>>,
 }
 
-/// The first three fields are those of `Chain` in layers.cuh.
 #[derive(Default)]
 pub(super) struct Chains {
-    pub layers: Vec<[u32; 8]>,
-    pub tables: Vec<u32>,
-    pub weights: Vec<[f32; 4]>,
-    pub links: Vec<Link>,
+    pub stretches: Vec<Stretch>,
+    pub weights: Vec<Step>,
+    pub biases: Vec<[f32; 4]>,
     /// In floats.
     pub memories_len: usize,
 }
 
 impl Chains {
     /// Where a run has just one item, a memory layer needs nothing from other blocks.
-    pub fn new(outline: Outline, is_lone: bool) -> Self {
-        let (mut own, mut tiles) = (Self::default(), outline.axis.tiles(1, TILE));
-        let link = |kernel, first, blocks| Link {
-            kernel,
-            layers: first..first,
-            blocks,
-            threads: THREADS,
-            shared_bytes: 0,
-            remembers: None,
-        };
-        if outline.kernel != Kernel::Convolve {
-            own.links.push(link(
-                outline.kernel,
-                0,
-                if outline.kernel == Kernel::Gate { 1 } else { tiles.len() },
-            ));
-        }
-        for (index, layer) in outline.layers.iter().enumerate() {
-            let staged_bytes =
-                |tiles: usize| 4 * tiles * (TILE + layer.taps - 1) * layer.inputs.next_multiple_of(CHUNK);
-            if layer.taps > 1 {
-                tiles = outline.axis.tiles(layer.dilation, TILE);
-            }
-            let follows = own.links.last().is_some_and(|last| {
-                let has_its_inputs = layer.taps == 1 || last.blocks == 1;
-                has_its_inputs
-                    && last.remembers.is_none()
-                    && staged_bytes(tiles.len() / last.blocks) <= MOST_STAGED_BYTES
-            });
-            let mut last =
-                own.links.pop_if(|_| follows).unwrap_or_else(|| link(Kernel::Convolve, index, tiles.len()));
-
-            let input_width = if index == 0 { outline.input_width() } else { outline.width() };
-            let memories_before = own.memories_len;
-            own.add(layer, outline, input_width, tiles.chunks(tiles.len() / last.blocks));
-            if last.kernel == Kernel::Convolve && last.layers.is_empty() {
-                // A warp that had no group would still go through the staging.
-                last.threads = THREADS.min(layer.outputs.div_ceil(GROUP) * WARP as usize);
-            }
-            last.layers.end += 1;
-            last.shared_bytes = last.shared_bytes.max(staged_bytes(tiles.len() / last.blocks));
-            last.remembers =
-                (layer.role == Role::Memory && !is_lone).then_some(memories_before..own.memories_len);
-            own.links.push(last);
+    pub fn new(Outline { layers, axis, mut kernel }: Outline, is_lone: bool) -> Self {
+        // A block of `vote` has none of its neighbours' votes, so it can only pass its own on to such a layer.
+        let passing = (kernel == Kernel::Vote && layers[0].taps > 1).then(|| identity(layers[0].inputs));
+        let (mut own, layers) = (Self::default(), Vec::from_iter(passing.iter().chain(layers)));
+        let mut rest = &layers[..];
+        while !rest.is_empty() {
+            let deferred = rest.iter().position(|layer| layer.role == Role::Memory && !is_lone);
+            let (link, len) = (1..=deferred.map_or(rest.len(), |index| index + 1))
+                .map_while(|len| Link::new(kernel, axis, &rest[..len]).zip(Some(len)))
+                .last()
+                .expect("one layer always fits");
+            let rows = if is_lone { link.runs * link.blocks * TILE } else { axis.positions };
+            own.add(link, &rest[..len], rows, deferred == Some(len - 1));
+            (rest, kernel) = (&rest[len..], Kernel::Convolve);
         }
         own
     }
 
-    /// The values and gates that one item leaves to a launch of `remember`.
-    pub fn gated_len(&self) -> usize {
-        self.links.iter().flat_map(|link| &link.remembers).map(|memory| 2 * memory.len()).max().unwrap_or(0)
+    /// The most floats that a position takes up between two launches.
+    pub fn width(&self) -> usize {
+        self.stretches[1..].iter().map(|stretch| stretch.widths[0]).max().unwrap_or(0)
     }
 
-    /// As `Layer` in layers.cuh.
-    fn add(&mut self, layer: &Layer, outline: Outline, input_width: usize, blocks: std::slice::Chunks<Tile>) {
-        let (chunks, groups) = (layer.inputs.div_ceil(CHUNK), layer.outputs.div_ceil(GROUP));
-        let tiles = blocks.clone().map(<[Tile]>::len).max().unwrap_or(0);
-        let (table, weights, memory) = (self.tables.len(), self.weights.len(), self.memories_len / 2);
-        let fields = [layer.role as usize, tiles, groups, layer.taps, chunks, table, weights, memory];
-        self.layers.push(fields.map(|field| field as u32));
-        self.memories_len +=
-            if layer.role == Role::Memory { outline.axis.positions * layer.inputs } else { 0 };
+    /// The values and gates that one item leaves to a launch of `remember`.
+    pub fn gated_len(&self) -> usize {
+        let memories = self.stretches.iter().flat_map(|stretch| &stretch.remembers);
+        memories.map(|memory| 2 * memory.len()).max().unwrap_or(0)
+    }
 
-        let stored = |index: Option<usize>| index.map_or(NOWHERE, |index| index as u32);
-        for tiles in blocks {
-            for row in tiles.iter().flat_map(|tile| tile.rows(layer.taps).take(TILE + layer.taps - 1)) {
-                let source = |chunk| stored(row.map(|position| (position * input_width + chunk * CHUNK) / 4));
-                self.tables.extend((0..chunks).map(source));
-            }
-            self.tables.extend(tiles.iter().flat_map(|tile| tile.rows(1).take(TILE)).map(stored));
-        }
-
-        for group in 0..groups {
-            let quad = |row: &[f32], lane: usize| {
-                std::array::from_fn(|i| {
-                    *row.get(output_at(layer, group * GROUP + lane % 4 * 4 + i)).unwrap_or(&0.0)
-                })
+    /// A memory layer gets room for `rows` positions.
+    fn add(&mut self, link: Link, layers: &[&Layer], rows: usize, defers_memory: bool) {
+        let (first_bias, first_memory, mut stored) =
+            (self.biases.len(), self.memories_len, Layers::default());
+        for (index, layer) in layers.iter().enumerate() {
+            stored[index] = StoredLayer {
+                role: match layer.role {
+                    Role::Plain => 1,
+                    Role::Head => 2,
+                    Role::Residual => 3,
+                    Role::Memory => 4,
+                },
+                groups: groups_of(layer) as u32,
+                taps: layer.taps as u32,
+                steps: (layer.taps * chunks_of(layer)) as u32,
+                to_next_tap: link.tap_bytes(layer) as u32,
+                to_next_chunk: link.plane_bytes.wrapping_sub(layer.taps * link.tap_bytes(layer)) as u32,
+                input: link.inputs[index % 2] as u32,
+                biases: (self.biases.len() - first_bias) as u32,
+                memory: self.memories_len as u32 / 2,
             };
-            self.weights.extend((0..WARP as usize).map(|lane| quad(&layer.bias, lane)));
-            for tap in layer.weights.chunks(layer.inputs * layer.outputs) {
-                for first in (0..chunks).flat_map(|chunk| (chunk * CHUNK..).take(4)) {
-                    let row =
-                        |lane: usize| tap.chunks(layer.outputs).nth(first + lane / 4 * 4).unwrap_or(&[]);
-                    self.weights.extend((0..WARP as usize).map(|lane| quad(row(lane), lane)));
-                }
-            }
+            self.memories_len += if layer.role == Role::Memory { rows * width_after(layer) } else { 0 };
+            self.biases.extend(biases_of(layer));
         }
+        let starts = std::array::from_fn(|warp| {
+            let start = self.weights.len() as u32;
+            if warp < link.team() {
+                self.weights.extend(stream_of(layers, warp, link.team()));
+            }
+            start
+        });
+        self.stretches.push(Stretch {
+            link,
+            layers: stored,
+            starts,
+            biases: first_bias..self.biases.len(),
+            widths: [chunks_of(layers[0]) * CHUNK, width_after(layers[layers.len() - 1])],
+            remembers: defers_memory.then_some(first_memory..self.memories_len),
+        });
     }
 }
 
-/// Which of a layer's outputs the kernel has at `place`. A memory's values lie in twos, each two before its gates.
-fn output_at(layer: &Layer, place: usize) -> usize {
-    match layer.role {
-        Role::Memory => place / 4 * 2 + place % 2 + place / 2 % 2 * layer.inputs,
-        _ => place,
+fn identity(channels: usize) -> Layer {
+    Layer {
+        role: Role::Plain,
+        inputs: channels,
+        outputs: channels,
+        taps: 1,
+        dilation: 1,
+        weights: (0..channels * channels).map(|index| f32::from(index % (channels + 1) == 0)).collect(),
+        bias: vec![0.0; channels],
     }
 }

@@ -5,9 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::arguments::{Gate, Vote};
 use super::budget::{self, RUNNING_MEANS};
-use super::chains::{GROUP, Outline};
+use super::chains::Outline;
 use super::driver::Gpu;
 use super::graph::Graph;
+use super::link::GROUP;
 use super::memory::{Buffer, Pinned};
 use super::planner::{Block, Kernel};
 use super::queue::Queue;
@@ -16,7 +17,7 @@ use super::steering::Steering;
 use super::whitening::Whitening;
 use crate::engine::{Batch, BatchOutput, Engine, Plan};
 use crate::error::Result;
-use crate::model::{ANSWERS, AZIMUTHS, BANKS, DIRECTIONS, FRAMES_PER_HOP, VOTES};
+use crate::model::{ANSWERS, AZIMUTHS, BANKS, DIRECTIONS, FRAMES_PER_HOP};
 
 pub(crate) struct CudaEngine {
     gpu: Arc<Gpu>,
@@ -36,9 +37,7 @@ pub(crate) struct CudaEngine {
     // What each kernel leaves for the next.
     shapes: Buffer<[f32; 4]>,
     summaries: Buffer<[f32; 4]>,
-    cues: Buffer<f32>,
     gates: Buffer<f32>,
-    votes: Buffer<f32>,
     // The output, on the host.
     network: Pinned<f32>,
     srp: Pinned<f32>,
@@ -74,9 +73,7 @@ impl CudaEngine {
             trunk: Stack::new(&gpu, Outline::trunk(plan), max_hops, 1)?,
             shapes: Buffer::new(&gpu, max_hops * BANKS * DIRECTIONS)?,
             summaries: Buffer::new(&gpu, frames * BANKS)?,
-            cues: Buffer::new(&gpu, frames * BANKS * Outline::gate(plan).input_width())?,
             gates: Buffer::new(&gpu, frames * BANKS * GROUP)?,
-            votes: Buffer::new(&gpu, max_hops * AZIMUTHS * VOTES)?,
             network: Pinned::new(&gpu, max_hops * AZIMUTHS * ANSWERS)?,
             srp: Pinned::new(&gpu, max_hops * DIRECTIONS)?,
             max_hops,
@@ -89,22 +86,21 @@ impl CudaEngine {
     }
 
     fn launch(&self, queue: &Queue, hops: usize, newer: usize) -> Result<()> {
-        let (frames, (phases, notes)) = (hops * FRAMES_PER_HOP, self.whitening.launch(queue, hops)?);
+        let (frames, whitened) = (hops * FRAMES_PER_HOP, self.whitening.launch(queue, hops)?);
+        let (notes, fixed_cues) = (whitened.notes, self.fixed_cues.span());
         let (shapes, summaries, gates) = (self.shapes.span(), self.summaries.span(), self.gates.span());
-        self.steering.launch(queue, hops, phases, notes, shapes, summaries)?;
+        self.steering.launch(queue, hops, whitened, shapes, summaries)?;
 
         let [before, after] = [newer, 1 - newer].map(|index| self.histories[index].span());
-        let run = Run { slot: 0, items: frames, input: self.cues.span(), output: gates };
+        let run = Run { slot: 0, items: frames, input: None, output: gates };
         self.gate.launch(queue, run, |launch, chain| {
-            queue.launch(
-                launch,
-                &Gate { summaries, notes, fixed_cues: self.fixed_cues.span(), before, after, chain },
-            )
+            let shared_len = launch.shared_bytes / 16;
+            queue.launch(launch, &Gate { summaries, notes, fixed_cues, before, after, shared_len, chain })
         })?;
 
         let srp = self.srp.span().part(0..hops * DIRECTIONS);
         let output = self.network.span().part(0..hops * AZIMUTHS * ANSWERS);
-        let run = Run { slot: 0, items: hops, input: self.votes.span(), output };
+        let run = Run { slot: 0, items: hops, input: None, output };
         self.trunk.launch(queue, run, |launch, chain| {
             queue.launch(launch, &Vote { shapes, gates: gates.in_fours(), notes, srp, chain })
         })
@@ -137,7 +133,7 @@ impl Engine for CudaEngine {
     }
 
     fn reset(&mut self) -> Result<()> {
-        self.whitening.reset();
+        self.whitening.reset()?;
         self.histories[self.newer].clear().and_then(|()| self.trunk.reset(0))
     }
 

@@ -25,6 +25,21 @@ pub(crate) fn as_it_is_and_as_a_nano() -> [Arc<Gpu>; 2] {
     [Gpu::open().unwrap(), nano]
 }
 
+/// Runs the GPU test that has this in its `name` on tests/data/driver.c, with the emulator if it `runs_kernels`.
+pub(crate) fn passes_with_a_stand_in(name: &str, runs_kernels: bool) {
+    let (folder, mut compiler) = (tempfile::tempdir().unwrap(), Command::new("c++"));
+    compiler.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data"));
+    compiler.args(["-O1", "-shared", "-fPIC", "-fno-strict-aliasing", "-Wl,-Bsymbolic"]);
+    compiler.args(runs_kernels.then_some("emulator.cpp")).args(["-x", "c", "driver.c", "-o"]);
+    assert!(compiler.arg(folder.path().join("libcuda.so")).status().unwrap().success());
+
+    let mut tests = Command::new(std::env::current_exe().unwrap());
+    tests.args(["--ignored", name]).env("LD_LIBRARY_PATH", folder.path());
+    // It would otherwise take the second engine's buffers for allocations after start-up.
+    let run = tests.env("LENDS", "1").output().unwrap();
+    assert!(String::from_utf8_lossy(&run.stdout).contains(" 1 passed"), "{run:?}");
+}
+
 /// Runs `case` into an output that lacks its last `short` values.
 fn run(gpu: &Arc<Gpu>, case: &Case, max_frames: usize, short: usize) -> Result<Vec<f32>> {
     let len = case.frames * case.plan.frame_len;
@@ -89,14 +104,5 @@ fn gpu_memory_is_as_budgeted_and_taken_only_at_the_start() {
 /// No kernel has a say in the memory, so the stand-in for the driver shows a wrong budget as well as a GPU does.
 #[test]
 fn the_budget_holds_with_a_stand_in_driver() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut compiler = Command::new("cc");
-    compiler.args(["-shared", "-fPIC", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/driver.c"), "-o"]);
-    assert!(compiler.arg(folder.path().join("libcuda.so")).status().unwrap().success());
-
-    let mut tests = Command::new(std::env::current_exe().unwrap());
-    tests.args(["--ignored", "gpu_memory_is_as_budgeted"]).env("LD_LIBRARY_PATH", folder.path());
-    // It would otherwise take the second engine's buffers for allocations after start-up.
-    let run = tests.env("LENDS", "1").output().unwrap();
-    assert!(String::from_utf8_lossy(&run.stdout).contains(" 1 passed"), "{run:?}");
+    passes_with_a_stand_in("gpu_memory_is_as_budgeted", false);
 }

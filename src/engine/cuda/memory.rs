@@ -137,6 +137,29 @@ impl<T: Pod> Pinned<T> {
     }
 }
 
+/// Puts `rows` at the start of pinned memory. Each is a multiple of 16 bytes long.
+///
+/// A card reads from the host's memory in half the time that it takes to get the same from a core's cache.
+#[cfg(target_arch = "x86_64")]
+pub(super) fn store_past_caches<T: Pod>(rows: impl Iterator<Item = T>, pinned: &mut [T]) {
+    use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
+    for (row, pinned) in rows.zip(pinned) {
+        let places: &mut [__m128i] = bytemuck::cast_slice_mut(std::slice::from_mut(pinned));
+        for (place, &bytes) in places.iter_mut().zip(bytemuck::bytes_of(&row).as_chunks::<16>().0) {
+            // SAFETY: the place is aligned and ours, and nothing reads it before the fence.
+            unsafe { _mm_stream_si128(place, bytemuck::cast(bytes)) };
+        }
+    }
+    // SAFETY: every x86-64 has it.
+    unsafe { _mm_sfence() };
+}
+
+/// The same where the GPU is on the host's own chip.
+#[cfg(not(target_arch = "x86_64"))]
+pub(super) fn store_past_caches<T: Pod>(rows: impl Iterator<Item = T>, pinned: &mut [T]) {
+    rows.zip(pinned).for_each(|(row, pinned)| *pinned = row);
+}
+
 fn bytes_of<T>(len: usize) -> Result<usize> {
     // The kernels index with 32 bits, and this leaves room for their arithmetic.
     match len.saturating_mul(size_of::<T>()) {

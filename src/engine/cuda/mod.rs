@@ -14,16 +14,19 @@ mod foreign;
 #[cfg(test)]
 mod gpu_tests;
 mod graph;
+mod link;
 mod memory;
 mod network;
 mod nodes;
 mod onnx;
 mod operators;
+mod packing;
 mod planner;
 mod queue;
 mod rounds;
 mod stack;
 mod steering;
+mod weights;
 mod whitening;
 
 #[cfg(feature = "bench")]
@@ -35,7 +38,7 @@ pub(crate) use filter_bank_engine::CudaFilterBank;
 #[cfg(feature = "python")]
 pub(crate) use foreign::{Borrowed, Exported};
 #[cfg(test)]
-pub(crate) use gpu_tests::as_it_is_and_as_a_nano;
+pub(crate) use gpu_tests::{as_it_is_and_as_a_nano, passes_with_a_stand_in};
 pub(crate) use network::CudaNetwork;
 pub(crate) use onnx::CudaOnnx;
 

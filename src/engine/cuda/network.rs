@@ -34,7 +34,7 @@ impl CudaNetwork {
         let output = Pinned::new(&gpu, positions * layers[layers.len() - 1].outputs)?;
         let stack = Stack::new(&gpu, outline, 1, slots)?;
         let launch = |queue: &Queue, slot| {
-            let run = Run { slot, items: 1, input: input.span(), output: output.span() };
+            let run = Run { slot, items: 1, input: Some(input.span()), output: output.span() };
             stack.launch(queue, run, |launch, chain| queue.launch(launch, &chain))
         };
         let graphs =

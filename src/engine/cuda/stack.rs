@@ -3,34 +3,33 @@
 use std::sync::Arc;
 
 use super::arguments::{Chain, Remember};
-use super::chains::{Chains, Link, Outline};
+use super::chains::{Chains, Outline, Stretch};
 use super::driver::Gpu;
 use super::memory::{Buffer, Span};
 use super::planner::{Block, BlockRequest, Kernel, Launch};
 use super::queue::Queue;
+use crate::engine::tiles::Axis;
 use crate::error::Result;
 
 pub(super) struct Stack {
-    links: Vec<(Link, Block)>,
-    layers: Buffer<[u32; 4]>,
-    tables: Buffer<u32>,
+    stretches: Vec<(Stretch, Block)>,
     weights: Buffer<[f32; 4]>,
+    biases: Buffer<[f32; 4]>,
     /// The launches write to these in turn.
     signals: [Buffer<f32>; 2],
     gated: Buffer<f32>,
     /// What the memory layers keep between runs, for each slot.
     memories: Vec<Buffer<f32>>,
     remember: Block,
-    positions: usize,
-    input_width: usize,
-    width: usize,
+    axis: Axis,
 }
 
 /// One run of a stack. An item is what has the stack's positions: a frame of the gate, or a hop of the trunk.
 pub(super) struct Run<'a> {
     pub slot: usize,
     pub items: usize,
-    pub input: Span<'a, f32>,
+    /// There is none if the first kernel makes its own.
+    pub input: Option<Span<'a, f32>>,
     pub output: Span<'a, f32>,
 }
 
@@ -38,38 +37,36 @@ impl Stack {
     /// Each of `slots` users has memories of its own.
     pub fn new(gpu: &Arc<Gpu>, outline: Outline, max_items: usize, slots: usize) -> Result<Self> {
         let chains = Chains::new(outline, max_items == 1);
-        let signal = || Buffer::new(gpu, max_items * outline.axis.positions * outline.width());
-        let with_block = |link: Link| {
+        let signal = || Buffer::new(gpu, max_items * outline.axis.positions * chains.width());
+        let with_block = |stretch: Stretch| {
+            let link = stretch.link;
             gpu.block(BlockRequest::exactly(link.kernel, link.threads, link.shared_bytes))
-                .map(|block| (link, block))
+                .map(|block| (stretch, block))
         };
         Ok(Self {
-            layers: Buffer::of(gpu, bytemuck::cast_slice(&chains.layers))?,
-            tables: Buffer::of(gpu, &chains.tables)?,
-            weights: Buffer::of(gpu, &chains.weights)?,
+            weights: Buffer::of(gpu, chains.weights.as_flattened())?,
+            biases: Buffer::of(gpu, &chains.biases)?,
             signals: [signal()?, signal()?],
             gated: Buffer::new(gpu, max_items * chains.gated_len())?,
             memories: (0..slots).map(|_| Buffer::new(gpu, chains.memories_len)).collect::<Result<_>>()?,
             remember: gpu.block(BlockRequest::threads(Kernel::Remember, 128))?,
-            links: chains.links.into_iter().map(with_block).collect::<Result<_>>()?,
-            positions: outline.axis.positions,
-            input_width: outline.input_width(),
-            width: outline.width(),
+            stretches: chains.stretches.into_iter().map(with_block).collect::<Result<_>>()?,
+            axis: outline.axis,
         })
     }
 
     /// What it allocates with one slot: so much, and so much for each item.
     pub fn bytes(outline: Outline, max_items: usize) -> [usize; 2] {
         let chains = Chains::new(outline, max_items == 1);
-        let fixed =
-            8 * chains.layers.len() + chains.tables.len() + 4 * chains.weights.len() + chains.memories_len;
-        [4 * fixed, 4 * (2 * outline.axis.positions * outline.width() + chains.gated_len())]
+        let fixed = 4 * (chains.weights.as_flattened().len() + chains.biases.len()) + chains.memories_len;
+        [4 * fixed, 4 * (2 * outline.axis.positions * chains.width() + chains.gated_len())]
     }
 
     pub fn blocks(&self) -> impl Iterator<Item = Block> {
-        let of_link =
-            |(link, block): &(Link, Block)| [Some(*block), link.remembers.as_ref().map(|_| self.remember)];
-        self.links.iter().flat_map(of_link).flatten()
+        let of_stretch = |(stretch, block): &(Stretch, Block)| {
+            [Some(*block), stretch.remembers.as_ref().map(|_| self.remember)]
+        };
+        self.stretches.iter().flat_map(of_stretch).flatten()
     }
 
     /// Clears what the memory layers keep for `slot`.
@@ -81,45 +78,47 @@ impl Stack {
     pub fn launch<'a>(
         &'a self,
         queue: &Queue,
-        Run { slot, items, mut input, output }: Run<'a>,
+        Run { slot, items, input, output: last_output }: Run<'a>,
         open: impl FnOnce(Launch, Chain<'a>) -> Result<()>,
     ) -> Result<()> {
-        let (mut open, mut input_width, memories) =
-            (Some(open), self.input_width, self.memories[slot].span());
-        for ((link, block), signal) in self.links.iter().zip(self.signals.iter().map(Buffer::span).cycle()) {
-            let gated = self
-                .gated
-                .span()
-                .part(0..link.remembers.as_ref().map_or(0, |memory| 2 * items * memory.len()));
+        let (mut open, memories) = (Some(open), self.memories[slot].span());
+        let mut input = input.unwrap_or(self.gated.span().part(0..0));
+        for (index, (Stretch { link, layers, starts, biases, widths, remembers }, block)) in
+            self.stretches.iter().enumerate()
+        {
+            let output =
+                if index + 1 == self.stretches.len() { last_output } else { self.signals[index % 2].span() };
+            let gated =
+                self.gated.span().part(0..remembers.as_ref().map_or(0, |memory| 2 * items * memory.len()));
             let chain = Chain {
-                layers: self.layers.span().part(2 * link.layers.start..2 * link.layers.end),
-                tables: self.tables.span(),
                 weights: self.weights.span(),
-                input,
-                signal,
+                biases: self.biases.span().part(biases.clone()),
+                input: input.in_fours(),
                 output,
                 memories,
                 gated,
-                positions: self.positions as u32,
-                input_width: input_width as u32,
-                width: self.width as u32,
+                positions: self.axis.positions as u32,
+                is_circular: self.axis.circular.into(),
+                dilation: link.dilation as u32,
+                run_len: link.run_len as u32,
+                input_width: widths[0] as u32,
+                output_width: widths[1] as u32,
+                plane_bytes: link.plane_bytes as u32,
+                signal: link.signal as u32,
+                layers: *layers,
+                starts: *starts,
             };
-            let launch = block.over([link.blocks, items, 1])?;
+            let launch = block.over([link.blocks, items, link.runs])?;
             match open.take() {
                 Some(open) => open(launch, chain)?,
                 None => queue.launch(launch, &chain)?,
             }
-            if let Some(memory) = link.remembers.clone().map(|part| memories.part(part)) {
-                let [items, positions, channels, width] =
-                    [items, self.positions, memory.len() / self.positions, self.width]
-                        .map(|size| size as u32);
+            if let Some(memory) = remembers.clone().map(|part| memories.part(part)) {
                 let arguments =
-                    Remember { gated: gated.in_fours(), memory, signal, items, positions, channels, width };
-                queue.launch(self.remember.covering(memory.len() / 2, items.min(1) as usize)?, &arguments)?;
+                    Remember { gated: gated.in_fours(), memory, signal: output, items: items as u32 };
+                queue.launch(self.remember.covering(memory.len() / 2, items.min(1))?, &arguments)?;
             }
-            if !link.layers.is_empty() {
-                (input, input_width) = (signal, self.width);
-            }
+            input = output;
         }
         Ok(())
     }

@@ -2,29 +2,27 @@
 
 use std::sync::Arc;
 
-use num_complex::Complex32;
-
-use super::arguments::Steer;
+use super::arguments::{Banks, Steer};
 use super::driver::Gpu;
 use super::filter_bank::steps;
 use super::memory::{Buffer, Span};
 use super::planner::{Block, BlockRequest, Kernel, THREADS};
 use super::queue::Queue;
 use super::rounds::Rounds;
+use super::whitening::Whitened;
 use crate::engine::Plan;
 use crate::error::Result;
 use crate::model::BANKS;
 
 pub(super) struct Steering {
-    banks: Buffer<u32>,
+    banks: Banks,
     weights: Buffer<f32>,
     srp_weights: Buffer<f32>,
     steps: Buffer<[u32; 4]>,
-    rounds: Buffer<[u32; 2]>,
     pieces: Buffer<[u32; 4]>,
     pairs: Buffer<[u32; 2]>,
     runs: Buffer<[u32; 4]>,
-    places: Buffer<[u32; 2]>,
+    places: Buffer<[u32; 4]>,
     mics: u32,
     row_len: u32,
     shared_len: u32,
@@ -35,11 +33,10 @@ impl Steering {
     pub fn new(gpu: &Arc<Gpu>, plan: &Plan) -> Result<Self> {
         let rounds = Rounds::new(plan);
         Ok(Self {
-            banks: Buffer::of(gpu, bytemuck::cast_slice(&plan.gcc.banks.spans))?,
+            banks: std::array::from_fn(|bank| bytemuck::cast(plan.gcc.banks.spans[bank])),
             weights: Buffer::of(gpu, &plan.gcc.banks.weights)?,
             srp_weights: Buffer::of(gpu, &plan.srp_weights)?,
             steps: Buffer::of(gpu, &steps(&plan.gcc, rounds.lags()))?,
-            rounds: Buffer::of(gpu, &rounds.rounds)?,
             pieces: Buffer::of(gpu, &rounds.pieces)?,
             pairs: Buffer::of(gpu, &rounds.pairs)?,
             runs: Buffer::of(gpu, &rounds.runs)?,
@@ -55,19 +52,18 @@ impl Steering {
         &self,
         queue: &Queue,
         hops: usize,
-        phases: Span<Complex32>,
-        notes: Span<f32>,
+        Whitened { phases, bins, notes }: Whitened,
         shapes: Span<[f32; 4]>,
         summaries: Span<[f32; 4]>,
     ) -> Result<()> {
         let arguments = Steer {
             phases,
+            bins,
             notes,
-            banks: self.banks.span(),
+            banks: self.banks,
             weights: self.weights.span(),
             srp_weights: self.srp_weights.span(),
             steps: self.steps.span(),
-            rounds: self.rounds.span(),
             pieces: self.pieces.span(),
             pairs: self.pairs.span(),
             runs: self.runs.span(),

@@ -2,91 +2,106 @@
 
 use std::sync::Arc;
 
+use fearless_simd::Level;
 use num_complex::Complex32;
 
 use super::arguments::Whiten;
 use super::driver::Gpu;
-use super::memory::{Buffer, Pinned, Span};
-use super::planner::{Block, BlockRequest, Kernel, THREADS};
+use super::memory::{Buffer, Pinned, Span, store_past_caches};
+use super::packing::{Packed, pack};
+use super::planner::{Block, BlockRequest, Kernel};
 use super::queue::Queue;
-use crate::engine::emphasis::{Bins, Emphasis, USED_BINS};
+use crate::engine::emphasis::USED_BINS;
 use crate::engine::{Batch, Plan};
 use crate::error::Result;
 use crate::model::{BINS, FRAMES_PER_HOP};
 
-/// What the host knows of a hop besides its spectra, as in common.cuh.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-struct Notes {
-    bins: [Bins; FRAMES_PER_HOP],
-    sounding: [f32; FRAMES_PER_HOP],
-    roll: f32,
-    padding: [f32; 4],
-}
-
-const NOTES_LEN: usize = size_of::<Notes>() / size_of::<f32>();
-/// One microphone's phases in a hop.
+/// As in common.cuh.
+const NOTES_LEN: usize = FRAMES_PER_HOP + 1;
+/// The bins of a hop's frames.
 const ROW_LEN: usize = USED_BINS * FRAMES_PER_HOP;
+/// A multiprocessor has few reads of the host's memory under way at once, so small blocks spread them out.
+const THREADS: u32 = 64;
 
 pub(super) struct Whitening {
     mics: usize,
-    emphasis: Emphasis,
-    spectra: Pinned<Complex32>,
+    level: Level,
+    forgetting: Option<f32>,
+    spectra: Pinned<u32>,
+    powers: Pinned<f32>,
     host_notes: Pinned<f32>,
+    levels: Buffer<[f32; 2]>,
     phases: Buffer<Complex32>,
+    bins: Buffer<[f32; 2]>,
     notes: Buffer<f32>,
     pub block: Block,
+}
+
+/// Where the kernel leaves the batch.
+#[derive(Clone, Copy)]
+pub(super) struct Whitened<'a> {
+    pub phases: Span<'a, Complex32>,
+    pub bins: Span<'a, [f32; 2]>,
+    pub notes: Span<'a, f32>,
 }
 
 impl Whitening {
     pub fn new(gpu: &Arc<Gpu>, plan: &Plan, max_hops: usize) -> Result<Self> {
         Ok(Self {
             mics: plan.mics,
-            emphasis: Emphasis::new(plan),
-            spectra: Pinned::new(gpu, max_hops * FRAMES_PER_HOP * plan.mics * BINS)?,
+            level: Level::new(),
+            forgetting: plan.model.0.emphasis_forgetting,
+            spectra: Pinned::new(gpu, max_hops * plan.mics * ROW_LEN)?,
+            powers: Pinned::new(gpu, max_hops * ROW_LEN)?,
             host_notes: Pinned::new(gpu, max_hops * NOTES_LEN)?,
+            levels: Buffer::new(gpu, USED_BINS)?,
             // `steer` reads beyond the end of a bank, so a spare row follows the last.
             phases: Buffer::new(gpu, (max_hops * plan.mics + 1) * ROW_LEN)?,
+            bins: Buffer::new(gpu, max_hops * ROW_LEN)?,
             notes: Buffer::new(gpu, max_hops * NOTES_LEN)?,
-            block: gpu.block(BlockRequest::exactly(Kernel::WhitenSpectra, THREADS, 0))?,
+            block: gpu.block(BlockRequest::threads(Kernel::WhitenSpectra, THREADS))?,
         })
     }
 
     /// What it allocates: so much, and so much for each hop.
     pub fn bytes(plan: &Plan) -> [usize; 2] {
-        [8 * ROW_LEN, 8 * plan.mics * (FRAMES_PER_HOP * BINS + ROW_LEN) + 2 * size_of::<Notes>()]
+        [8 * (ROW_LEN + USED_BINS), (12 * plan.mics + 12) * ROW_LEN + 8 * NOTES_LEN]
     }
 
     /// Puts the batch where the kernel will read it.
-    pub fn take(&mut self, batch: &Batch) -> Result<()> {
-        let frames = &batch.frames;
-        let pinned = &mut self.spectra.host()?[..frames.spectra.len()];
-        batch.workers.convert(frames.spectra, 1, pinned, |spectra, pinned| pinned.copy_from_slice(spectra));
-        let all_notes: &mut [Notes] = bytemuck::cast_slice_mut(self.host_notes.host()?);
-        for (hop, (notes, &roll)) in all_notes.iter_mut().zip(batch.rolls).enumerate() {
-            let own = hop * FRAMES_PER_HOP..(hop + 1) * FRAMES_PER_HOP;
-            for (powers, bins) in frames.powers[own.clone()].iter().zip(&mut notes.bins) {
-                self.emphasis.next(powers, bins);
-            }
-            notes.sounding.copy_from_slice(&frames.sounding[own]);
-            notes.roll = roll as f32;
+    pub fn take(&mut self, Batch { frames, rolls, workers, .. }: &Batch) -> Result<()> {
+        let (level, spectra) = (self.level, frames.spectra.as_chunks::<BINS>().0);
+        let pinned: &mut [Packed] = self.spectra.host()?.as_chunks_mut().0;
+        workers.convert(spectra, &mut pinned[..spectra.len()], |spectra, pinned| {
+            store_past_caches(spectra.iter().map(|spectrum| pack(level, spectrum)), pinned);
+        });
+        store_past_caches(frames.powers.iter().copied(), self.powers.host()?.as_chunks_mut().0);
+        let hops = frames.sounding.chunks(FRAMES_PER_HOP).zip(*rolls);
+        for (notes, (sounding, &roll)) in self.host_notes.host()?.chunks_mut(NOTES_LEN).zip(hops) {
+            notes[..FRAMES_PER_HOP].copy_from_slice(sounding);
+            notes[FRAMES_PER_HOP] = roll as f32;
         }
         Ok(())
     }
 
-    /// Returns where the phases and the notes will be.
-    pub fn launch(&self, queue: &Queue, hops: usize) -> Result<(Span<'_, Complex32>, Span<'_, f32>)> {
-        let (phases, notes) = (self.phases.span(), self.notes.span());
+    pub fn launch(&self, queue: &Queue, hops: usize) -> Result<Whitened<'_>> {
+        let (phases, bins, notes) = (self.phases.span(), self.bins.span(), self.notes.span());
         let arguments = Whiten {
             spectra: self.spectra.span(),
-            host_notes: self.host_notes.span().in_fours(),
+            powers: self.powers.span(),
+            host_notes: self.host_notes.span(),
+            levels: self.levels.span(),
+            mics: self.mics as u32,
+            forgetting: self.forgetting.unwrap_or(-1.0),
             phases,
-            notes: notes.in_fours(),
+            bins,
+            notes,
         };
-        queue.launch(self.block.over([self.mics + 1, hops, 1])?, &arguments).map(|()| (phases, notes))
+        queue.launch(self.block.covering((self.mics + 1) * USED_BINS + NOTES_LEN, hops)?, &arguments)?;
+        Ok(Whitened { phases, bins, notes })
     }
 
-    pub fn reset(&mut self) {
-        self.emphasis.reset();
+    pub fn reset(&self) -> Result<()> {
+        self.levels.clear()
     }
 }
