@@ -38,7 +38,7 @@ wheel-aarch64: $(TOOLS)/python/ready
 # The tests of the signal processing, through NEON under qemu.
 test-aarch64:
 	assets/packaging/aarch64 cargo test --release --locked --no-default-features --lib --test pinna -- \
-		cpu:: dsp:: ingest:: track:: locator:: beam:: --skip file --skip play_
+		cpu:: packing:: dsp:: ingest:: track:: locator:: beam:: --skip file --skip play_
 
 lint: $(TOOLS)/python/ready
 	@$(PACKAGES) build
