@@ -150,8 +150,9 @@ impl Track {
         (self.score, self.silent_s) = (0.0, self.silent_s + HOP_S);
         self.hold_s = (self.hold_s - HOP_S).max(0.0);
         self.settling_s = (self.settling_s - HOP_S).max(0.0);
-        self.evidence.fade();
+        // A cold one begins anew at its next peak, and would only fade into slow subnormal numbers.
         if !self.is_cold() {
+            self.evidence.fade();
             self.motion.predict();
         }
     }
