@@ -51,7 +51,7 @@ impl Stages {
             spectra: frames.spectra.as_chunks().0.to_vec(),
             powers: frames.powers.to_vec(),
             sounding: frames.sounding.to_vec(),
-            finder: PeakFinder::new(array.axes(), &options.model),
+            finder: PeakFinder::new(array.axes(), &options.model, 1),
             tracker: Tracker::new(array),
             plan,
             ingest,
@@ -89,7 +89,8 @@ impl Stages {
         ("vote", |hop| hop.cpu.vote(0)),
         ("trunk", |hop| hop.cpu.answer()),
         ("track", |hop| {
-            let peaks = hop.finder.peaks(hop.cpu.answers(1).hop(0), 0, hop.options.estimator);
+            hop.finder.take(hop.cpu.answers(1), &Workers::default());
+            let peaks = hop.finder.peaks(hop.cpu.answers(1), 0, 0, hop.options.estimator);
             hop.tracker.step(Observation { peaks, ..Observation::default() }, &hop.options, &mut Vec::new());
         }),
     ];

@@ -19,7 +19,7 @@ use crate::text::count;
 use crate::{Array, Backend, Event, Input, PipelineOptions, Session};
 
 /// Hops that go to the GPU together when nobody waits for each.
-const BATCH_HOPS: usize = 32;
+const BATCH_HOPS: usize = 64;
 pub(super) const DEMO_ARRAY: &str = "respeaker-4mic-hat";
 const DEMO_SCENE: &[u8] = include_bytes!("../../assets/demo/scene.flac");
 const DEMO_STORY: &str =

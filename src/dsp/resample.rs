@@ -108,10 +108,14 @@ impl Resampler {
         (self.primed, self.filled, self.taken) = (false, 0, 0);
     }
 
-    /// Microphones can be shared among resamplers with no change in the result, as long as each has
-    /// this many. With fewer the sinc method takes another path, which rounds differently.
-    pub fn fewest_mics(rate_hz: u32) -> usize {
-        if rate_hz.is_multiple_of(RATE_HZ) { 1 } else { 3 }
+    /// Becomes one that has taken so many samples per channel, the last of them `last_step`. That is exact
+    /// for a multiple of the model's rate, where it remembers less than a step.
+    pub fn jump_to(&mut self, taken: u64, mut last_step: &[f32]) {
+        (self.primed, self.filled) = (true, 0);
+        if !matches!(self.method, Method::Copy) {
+            self.advance(&mut last_step);
+        }
+        self.taken = taken;
     }
 
     /// How many output samples last as long as `input_len` samples at `rate_hz`.

@@ -73,6 +73,7 @@ impl Batch<'_> {
 }
 
 /// An engine's results for one batch.
+#[derive(Clone, Copy)]
 pub(crate) struct BatchOutput<'a> {
     /// `[hop][azimuth][answer]`
     pub network: &'a [f32],
@@ -89,6 +90,10 @@ pub(crate) struct HopOutput<'a> {
 }
 
 impl<'a> BatchOutput<'a> {
+    pub fn hops(&self) -> usize {
+        self.srp.len() / DIRECTIONS
+    }
+
     /// The part for the hop at this place in the batch.
     pub fn hop(&self, place: usize) -> HopOutput<'a> {
         HopOutput {

@@ -39,8 +39,8 @@ impl Listening {
 
     /// Takes the next interleaved samples of the input, which belong to `step`.
     pub fn push(&mut self, samples: &[f32], step: u64) {
-        let is_watched = self.outside_hz.is_none() && Outside::looks_at(step);
-        let outside = self.outside.as_mut().filter(|_| is_watched).map(|own| &mut own.frames);
+        let watching = self.outside.as_mut().filter(|own| self.outside_hz.is_none() && own.looks_at(step));
+        let outside = watching.map(|own| &mut own.frames);
         let moved = self.moved.as_mut().map(|own| &mut own.frames);
         outside.into_iter().chain(moved).for_each(|frames| frames.push(samples));
     }

@@ -81,9 +81,9 @@ impl Outside {
         self.agreeing = 0;
     }
 
-    /// Whether any sample of `step` may be in a frame that it takes. A frame can be a sample longer than two steps.
-    pub fn looks_at(step: u64) -> bool {
-        step % EVERY_STEPS >= EVERY_STEPS - 3
+    /// Whether any sample of `step` may be in a frame that it takes.
+    pub fn looks_at(&self, step: u64) -> bool {
+        step % EVERY_STEPS >= EVERY_STEPS - self.frames.steps
     }
 
     /// Takes the frame that ends when `steps` are complete, and gives the frequency of such a sound if it has lasted.

@@ -5,7 +5,7 @@ use num_complex::Complex32;
 use super::band::BIN_HZ;
 use super::ring::is_constant;
 use crate::dsp::complex_simd::LANES;
-use crate::dsp::{Transform, pick};
+use crate::dsp::{RATE_HZ, Transform, pick};
 
 pub(super) struct RawFrames {
     channels: usize,
@@ -14,6 +14,8 @@ pub(super) struct RawFrames {
     lines: Vec<Vec<f32>>,
     oldest: usize,
     transform: Transform,
+    /// How many steps a frame reaches into. At some rates it is a sample longer than two.
+    pub steps: u64,
     /// `[picked][bin]`, as of the last `transform`, with zeros up to whole vectors.
     pub spectra: Vec<Vec<Complex32>>,
 }
@@ -27,6 +29,7 @@ impl RawFrames {
             lines: vec![vec![0.0; 2 * half]; picked.len()],
             oldest: 0,
             transform: Transform::new(2 * half),
+            steps: if rate_hz.is_multiple_of(RATE_HZ) { 2 } else { 3 },
             spectra: vec![vec![Complex32::ZERO; (half + 1).next_multiple_of(LANES)]; picked.len()],
         }
     }

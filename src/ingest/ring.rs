@@ -23,6 +23,23 @@ impl Ring {
         Self { audio: vec![vec![[0.0; FRAME_STEP]; len]; mics], steps: 0 }
     }
 
+    /// The slots of the next `steps`, as `[stretch][step][mic]` with the last two flattened. There is always a stretch.
+    pub fn next_stretches(&mut self, steps: usize, steps_each: usize) -> Vec<Vec<&mut [f32; FRAME_STEP]>> {
+        let mut mics = Vec::from_iter(self.audio.iter_mut().map(|slots| {
+            let next = (self.steps % slots.len() as u64) as usize;
+            let (wrapped, first) = slots.split_at_mut(next);
+            first.iter_mut().chain(wrapped)
+        }));
+        let stretch = |first: usize| {
+            let mut slots = Vec::with_capacity(steps_each * mics.len());
+            for _ in first..steps.min(first + steps_each) {
+                slots.extend(mics.iter_mut().filter_map(Iterator::next));
+            }
+            slots
+        };
+        (0..steps.max(1)).step_by(steps_each).map(stretch).collect()
+    }
+
     /// Whether any of the first `mics` gives more than a constant in `step`.
     pub fn sounds(&self, mics: usize, step: u64) -> bool {
         self.audio[..mics].iter().any(|slots| !is_constant(&slots[(step % slots.len() as u64) as usize]))

@@ -61,6 +61,37 @@ fn neither_threads_nor_a_reset_change_anything() {
 }
 
 #[test]
+fn threads_change_nothing_however_the_input_is_cut() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    let samples = Vec::from_iter((0..3 * 300_000).map(|_| rng.f32()));
+    for rate_hz in [16000, 32000, 48000] {
+        let mut run = |threads| {
+            let capacity = Capacity { batch_hops: 9, threads, ..Capacity::default() };
+            let (mut ingest, mut rest) =
+                (Ingest::new(&line(&[2, 0]), rate_hz, 3, capacity).unwrap(), &samples[..]);
+            let mut hops = Vec::new();
+            while !rest.is_empty() {
+                let longest = 1 << rng.u32(..16);
+                let mut block = rest.split_off(..rest.len().min(3 * rng.usize(..longest))).unwrap();
+                while !block.is_empty() {
+                    ingest.take(&mut block).unwrap();
+                    let new = hops.len() as u64..ingest.hops();
+                    hops.extend(
+                        new.map(|hop| (ingest.frames(hop..hop + 1).spectra.to_vec(), ingest.end_of_hop(hop))),
+                    );
+                }
+            }
+            hops
+        };
+        let alone = run(1);
+        assert!(
+            alone.len() > 100 && [2, 5, 8].into_iter().all(|threads| run(threads) == alone),
+            "{rate_hz} Hz"
+        );
+    }
+}
+
+#[test]
 fn ultrasound_does_not_fold_into_the_band() {
     for (rate_hz, tone_hz) in [(44100, 11000.0), (48000, 8500.0), (48000, 11000.0), (96000, 40000.0)] {
         let spectra = last_spectra(rate_hz, |t| (TAU * tone_hz * t).sin(), 0.0);

@@ -134,7 +134,7 @@ impl Pipeline {
             band,
             turning: Turning::new(array.axes(), runner.past_hops() + 2 * batch_hops),
             own_network: None,
-            finder: PeakFinder::new(array.axes(), &options.locate.model),
+            finder: PeakFinder::new(array.axes(), &options.locate.model, batch_hops),
             held_tone: HeldTone::default(),
             first_echo: FirstEcho::default(),
             tracker: Tracker::new(array),
@@ -209,6 +209,7 @@ impl Pipeline {
                 let _ = self.run_beams(self.ingest.end_of_hop(self.runner.first_collected()));
                 return Err(fault);
             }
+            self.finder.take(self.runner.batch(), self.ingest.workers());
         };
         // The beams learn of an estimate right where it ends, however the input was cut.
         self.listen_until(self.ingest.end_of_hop(hop))?;
@@ -322,8 +323,9 @@ impl Pipeline {
     }
 
     fn peaks(&mut self, hop: u64, pose: Pose) -> Peaks {
-        let (output, estimator) = (self.runner.output(hop), self.options.locate.estimator);
-        let mut found = self.finder.peaks(output, pose.roll as usize, estimator);
+        let (batch, place) = (self.runner.batch(), self.runner.place_of(hop));
+        let (output, estimator) = (batch.hop(place), self.options.locate.estimator);
+        let mut found = self.finder.peaks(batch, place, pose.roll as usize, estimator);
         let holds = estimator == Estimator::Cnn && pose.turned_deg.abs() < STILL_DEG;
         self.held_tone.sift(&mut found, self.now.tone.filter(|_| holds));
         let declared =
@@ -332,7 +334,7 @@ impl Pipeline {
     }
 
     fn map(&self, hop: u64) -> DirectionMap {
-        let mut map = self.finder.map(self.runner.output(hop));
+        let mut map = self.finder.map(self.runner.batch().hop(self.runner.place_of(hop)));
         self.own_network
             .iter()
             .flat_map(|network| &network.directions)

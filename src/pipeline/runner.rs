@@ -6,7 +6,7 @@ use super::turning::Turning;
 use crate::array::Array;
 use crate::engine::cpu::CpuEngine;
 use crate::engine::cuda::CudaEngine;
-use crate::engine::{Batch, BatchOutput, Engine, HopOutput, Placed, Plan};
+use crate::engine::{Batch, BatchOutput, Engine, Placed, Plan};
 use crate::error::Result;
 use crate::event::Event;
 use crate::ingest::Ingest;
@@ -88,9 +88,14 @@ impl Runner {
         self.collected.start
     }
 
-    /// The output for a hop that `next_ready` has just given.
-    pub fn output(&self, hop: u64) -> HopOutput<'_> {
-        BatchOutput { network: &self.network, srp: &self.srp }.hop((hop - self.collected.start) as usize)
+    /// The output of that batch.
+    pub fn batch(&self) -> BatchOutput<'_> {
+        BatchOutput { network: &self.network, srp: &self.srp }
+    }
+
+    /// Where in it a hop lies that `next_ready` has just given.
+    pub fn place_of(&self, hop: u64) -> usize {
+        (hop - self.collected.start) as usize
     }
 
     /// Collects the batch that the engine has, and submits the hops that `ingest` has completed since.
@@ -131,10 +136,12 @@ impl Runner {
 
     fn collect(&mut self, turning: &Turning) -> Result<()> {
         std::mem::replace(&mut self.accepted, Ok(()))?;
+        self.network.clear();
+        self.srp.clear();
         if !self.collected.is_empty() {
             let output = self.engine.stage.collect()?;
-            output.network.clone_into(&mut self.network);
-            output.srp.clone_into(&mut self.srp);
+            self.network.extend_from_slice(output.network);
+            self.srp.extend_from_slice(output.srp);
             for (answers, hop) in self.network.chunks_mut(AZIMUTHS * ANSWERS).zip(self.collected.clone()) {
                 answers.rotate_left(turning.pose(hop).roll as usize * ANSWERS);
             }

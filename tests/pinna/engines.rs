@@ -49,7 +49,7 @@ fn gpu_and_cpu_agree_within_a_tenth_of_a_degree() {
 fn gpu_gives_the_same_estimates_in_batches_of_any_size() {
     for scene in scenes() {
         let live = scene.locate_with(&on_gpu(1), 160);
-        for batch_hops in [2, 4, 8, 12, 16, 32] {
+        for batch_hops in [2, 4, 8, 12, 16, 32, 64] {
             assert_eq!(scene.locate_with(&on_gpu(batch_hops), scene.len()), live, "{batch_hops} hops");
         }
     }

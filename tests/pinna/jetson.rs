@@ -50,7 +50,8 @@ fn a_cuda_10_2_driver_is_enough_and_shared_memory_is_not_copied() {
 
 #[test]
 fn a_slow_gpu_is_never_awaited_by_spinning() {
-    let run = on_jetson(&sixteen_channels(), &format!("{REPLAY} --beam out.wav"), &[("IS_SLOW", "1")]);
+    let two_batches = Sandbox::new().with("in.wav", Scene::around(&preset("minidsp-uma16-v2"), 3.2).wav());
+    let run = on_jetson(&two_batches, &format!("{REPLAY} --beam out.wav"), &[("IS_SLOW", "1")]);
     assert!(run.status == 0 && counts(&run)[0] > 1, "{}", run.stderr);
 }
 
@@ -86,9 +87,9 @@ fn the_batch_shrinks_to_the_free_memory_and_too_little_is_said() {
 #[test]
 fn after_a_fault_auto_goes_on_as_if_the_cpu_had_run_all_along() {
     let sandbox = Sandbox::new();
-    let run = on_jetson(&sandbox, "demo --headless --log -", &[("FAULT_AT", "3")]);
+    let run = on_jetson(&sandbox, "demo --headless --log -", &[("FAULT_AT", "2")]);
     assert!(run.status == 0 && run.stderr.matches("ILLEGAL_ADDRESS").count() == 1, "{}", run.stderr);
-    // The third batch of 32 hops begins with the hop that ends at 3.136 s.
+    // The second batch of 64 hops begins with the hop that ends at 3.136 s.
     let faults = lines(&run.text()).into_iter().filter(|line| line["event"] == "gpu_fault");
     assert!(faults.map(|fault| fault["t"].as_f64()).eq([Some(3.136)]));
 
@@ -112,9 +113,8 @@ fn after_a_fault_cuda_finishes_its_files_and_fails() {
     assert!(run.stderr.contains("while running the filter bank and the network"), "{}", run.stderr);
     let log = lines(&run.text());
     assert!(log[log.len() - 2]["event"] == "gpu_fault" && log[log.len() - 1]["event"] == "end");
-    // The second batch begins with the hop that ends at 1.6 s.
-    assert!(log[log.len() - 2..].iter().all(|line| line["t"] == 1.6) && estimates(&run.text()).len() == 32);
-    assert_eq!(sandbox.read("out.wav").len(), 80 + 2 * 25_600);
+    assert!(log[log.len() - 2..].iter().all(|line| line["t"] == 3.136) && estimates(&run.text()).len() == 64);
+    assert_eq!(sandbox.read("out.wav").len(), 80 + 2 * 50_176);
 }
 
 #[test]

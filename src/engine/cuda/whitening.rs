@@ -72,8 +72,8 @@ impl Whitening {
     pub fn take(&mut self, Batch { frames, rolls, workers, .. }: &Batch) -> Result<()> {
         let (level, spectra) = (self.level, frames.spectra.as_chunks::<BINS>().0);
         let pinned: &mut [Packed] = self.spectra.host()?.as_chunks_mut().0;
-        workers.convert(spectra, &mut pinned[..spectra.len()], |spectra, pinned| {
-            store_past_caches(spectra.iter().map(|spectrum| pack(level, spectrum)), pinned);
+        workers.share(&mut pinned[..spectra.len()], |places, pinned| {
+            store_past_caches(spectra[places].iter().map(|spectrum| pack(level, spectrum)), pinned);
         });
         store_past_caches(frames.powers.iter().copied(), self.powers.host()?.as_chunks_mut().0);
         let hops = frames.sounding.chunks(FRAMES_PER_HOP).zip(*rolls);
