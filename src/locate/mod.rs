@@ -11,4 +11,4 @@ pub use direction_map::DirectionMap;
 pub(crate) use direction_map::POINTS;
 pub(crate) use finder::PeakFinder;
 pub use options::{Estimator, Options, Sector};
-pub(crate) use peaks::{Peak, Peaks, sigmoid};
+pub(crate) use peaks::{MAX_PEAKS, Peak, Peaks, sigmoid};

@@ -56,8 +56,10 @@ impl Peak {
     }
 }
 
+pub(crate) const MAX_PEAKS: usize = 8;
+
 /// The strongest first.
-pub(crate) type Peaks = ArrayVec<Peak, 8>;
+pub(crate) type Peaks = ArrayVec<Peak, MAX_PEAKS>;
 
 pub(super) fn from_network(output: HopOutput, shape: Shape, centres_peaks: bool) -> Peaks {
     let mut candidates = ArrayVec::<_, { ZONES * AZIMUTHS }>::new();

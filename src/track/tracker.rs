@@ -11,7 +11,7 @@ use super::source::{MAX_SOURCES, Source};
 use super::track::{Record, Track};
 use crate::array::{Array, Axes, Bearing, Coverage};
 use crate::event::Event;
-use crate::locate::{Options, Peak, Peaks};
+use crate::locate::{MAX_PEAKS, Options, Peak, Peaks};
 
 /// Peaks whose mass is below this score are passed over.
 pub(crate) fn faintest_score(options: &Options) -> f32 {
@@ -179,32 +179,32 @@ impl Tracker {
         peaks.retain(|peak| peak.mass() >= faintest_score(options));
 
         let mut matched: [Option<Peak>; MAX_TRACKS] = [None; MAX_TRACKS];
-        while let Some((track, peak)) = self.closest(&matched, &peaks) {
-            matched[track] = Some(peaks.remove(peak));
+        let mut left: ArrayVec<_, MAX_PEAKS> = peaks.iter().copied().map(Some).collect();
+        for (_, track, peak) in self.pairs(&peaks) {
+            matched[track] = matched[track].or_else(|| left[peak].take());
         }
         let before = self.tracks.clone();
         for (index, peak) in matched.iter().enumerate() {
             let Some(peak) = peak else { continue };
             let passing = (0..before.len()).find(|&other| {
                 matched[other].is_none()
-                    && before[other].distance(peak.toward) < 1.0
                     && before[other].is_passing(&before[index])
+                    && before[other].distance(peak.toward) < 1.0
             });
             for track in [index].into_iter().chain(passing) {
                 self.tracks[track].update(peak, passing.is_some() || is_lagging);
             }
         }
-        for peak in peaks.iter().filter(|_| !is_lagging) {
+        for peak in left.iter().flatten().filter(|_| !is_lagging) {
             if !self.tracks.iter().any(|track| track.explains(peak)) {
                 self.start(peak);
             }
         }
     }
 
-    /// The best of the pairs of an unmatched track and a peak within its reach.
-    fn closest(&self, matched: &[Option<Peak>], peaks: &[Peak]) -> Option<(usize, usize)> {
-        let free = self.tracks.iter().enumerate().filter(|&(index, _)| matched[index].is_none());
-        let pairs = free.flat_map(|(index, track)| {
+    /// Each track with each peak that is within its reach, after the cost of that match. The best comes first.
+    fn pairs(&self, peaks: &[Peak]) -> ArrayVec<(f32, usize, usize), { MAX_TRACKS * MAX_PEAKS }> {
+        let pairs = self.tracks.iter().enumerate().flat_map(|(index, track)| {
             peaks.iter().enumerate().filter_map(move |(peak, Peak { toward, score, .. })| {
                 let distance = track.distance(*toward);
                 // A known source comes before a doubtful one, and a sounding one before a silent one.
@@ -214,7 +214,9 @@ impl Tracker {
                 (distance < 1.0).then_some((distance + doubt - 0.5 * score, index, peak))
             })
         });
-        pairs.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, track, peak)| (track, peak))
+        let mut pairs = ArrayVec::from_iter(pairs);
+        pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then((a.1, a.2).cmp(&(b.1, b.2))));
+        pairs
     }
 
     fn start(&mut self, peak: &Peak) {
