@@ -1,8 +1,9 @@
 //! From the tracker's evidence to the probability that a report is right.
 
+use glam::Vec4;
 use serde::Deserialize;
 
-/// Its terms are listed in `Evidence::features`.
+/// Its terms are listed in `Evidence::features`. They are weighed four at a time.
 pub(crate) type Features = [f32; 12];
 
 /// A logistic regression with some hidden units beside it. It holds only for the weights that it was fitted to.
@@ -34,7 +35,10 @@ impl Sum {
     }
 
     fn of(&self, features: &Features) -> f32 {
-        self.bias + self.weights.iter().zip(features).map(|(weight, feature)| weight * feature).sum::<f32>()
+        let fours = self.weights.as_chunks().0.iter().zip(features.as_chunks().0);
+        let products =
+            fours.map(|(&weights, &features)| Vec4::from_array(weights) * Vec4::from_array(features));
+        self.bias + products.sum::<Vec4>().element_sum()
     }
 }
 
