@@ -50,11 +50,25 @@ impl Decimator {
     /// Both are `[mic][sample]`, for one step.
     pub fn run(&mut self, input: &[Vec<f32>], output: &mut [Vec<f32>]) {
         for ((input, output), phases) in input.iter().zip(output).zip(&mut self.recent) {
-            for (phase, recent) in phases.iter_mut().enumerate() {
-                recent.copy_within(output.len().., 0);
-                pick(input, self.taps.len(), phase, &mut recent[TAPS..]);
-            }
+            phases.iter_mut().for_each(|recent| recent.copy_within(output.len().., 0));
+            dispatch!(self.level, simd => deal(simd, input, phases));
             dispatch!(self.level, simd => filter(simd, &self.taps, phases, output));
+        }
+    }
+}
+
+/// Deals a step's samples out to the phases. Those of 48 kHz have a loop of their own, which becomes shuffles.
+#[simd]
+fn deal<S: Simd>(_: S, input: &[f32], phases: &mut [Vec<f32>]) {
+    if let [first, second, third] = phases {
+        let slots = first[TAPS..].iter_mut().zip(&mut second[TAPS..]).zip(&mut third[TAPS..]);
+        for (((first, second), third), &samples) in slots.zip(input.as_chunks::<3>().0) {
+            [*first, *second, *third] = samples;
+        }
+    } else {
+        let factor = phases.len();
+        for (phase, recent) in phases.iter_mut().enumerate() {
+            pick(input, factor, phase, &mut recent[TAPS..]);
         }
     }
 }
