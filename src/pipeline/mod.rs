@@ -38,8 +38,8 @@ use turning::{HEARD_EARLIER, Pose, Turning};
 
 /// A shorter batch is not worth a thread.
 const HOPS_TO_SHARE: usize = 8;
-/// With this many threads the ingest keeps up with a server GPU.
-const MAX_THREADS: usize = 8;
+/// With this many threads, the stages that they share are no longer the slowest.
+const MAX_THREADS: usize = 12;
 /// An array that turns by less in a hop counts as still.
 const STILL_DEG: f32 = 0.5;
 const BAND_ABOVE_ECHO: &str = "no echo is cancelled with a band that reaches so high";
